@@ -1,0 +1,97 @@
+"""A column of strings that kernels can read, and the 64-bit keys that stand for them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from stormrec.columns.kernel import Array, kernel
+
+
+class Texts(NamedTuple):
+    """String `i` is the UTF-8 in `data[offsets[i]:offsets[i + 1]]`. Empty means missing."""
+
+    data: Array  # uint8
+    offsets: Array  # int64, from 0, one longer than the column
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> "Texts":
+        return cls.of_bytes([string.encode() for string in strings])
+
+    @classmethod
+    def of_bytes(cls, strings: Sequence[bytes]) -> "Texts":
+        offsets = np.fromiter(accumulate(map(len, strings), initial=0), np.int64, len(strings) + 1)
+        # A bytearray, since numba compiles a kernel again for a read-only array.
+        return cls(np.frombuffer(bytearray().join(strings), np.uint8), offsets)
+
+    @classmethod
+    def missing(cls, count: int) -> "Texts":
+        return cls(np.empty(0, np.uint8), np.zeros(count + 1, np.int64))
+
+    def to_bytes(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def to_list(self) -> list[str]:
+        return [string.decode() for string in self.to_bytes()]
+
+    def cut(self, start: int, stop: int) -> "Texts":
+        offsets = self.offsets[start : stop + 1]
+        return Texts(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def take(self, rows: Array) -> "Texts":
+        return Texts(*take_runs(self.data, self.offsets, rows))
+
+    def keys(self) -> Array:
+        """Each string's key; 0 where it is missing."""
+        return _keys(self.data, self.offsets)
+
+
+def key_of(text: str) -> int:
+    return _key_of_bytes(text.encode())
+
+
+@kernel
+def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The given rows of a ragged array, as new values and offsets."""
+    new_offsets = np.zeros(len(rows) + 1, np.int64)
+    for index, row in enumerate(rows):
+        new_offsets[index + 1] = new_offsets[index] + offsets[row + 1] - offsets[row]
+    taken = np.empty(new_offsets[-1], values.dtype)
+    for index, row in enumerate(rows):
+        for step in range(offsets[row + 1] - offsets[row]):
+            taken[new_offsets[index] + step] = values[offsets[row] + step]
+    return taken, new_offsets
+
+
+@kernel
+def scramble(key: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser: every bit of the result depends on every bit of `key`."""
+    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return key ^ (key >> np.uint64(31))
+
+
+@kernel
+def _key(data: Array | bytes, start: int, stop: int) -> np.uint64:
+    """FNV-1a, scrambled. Stored data is keyed by it, so it can never change."""
+    if start == stop:
+        return np.uint64(0)
+    key = np.uint64(0xCBF29CE484222325)
+    for index in range(start, stop):
+        key = (key ^ np.uint64(data[index])) * np.uint64(0x100000001B3)
+    return scramble(key)
+
+
+@kernel
+def _key_of_bytes(data: bytes) -> int:
+    return _key(data, 0, len(data))  # type: ignore[return-value]
+
+
+@kernel
+def _keys(data: Array, offsets: Array) -> Array:
+    keys = np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(keys)):
+        keys[row] = _key(data, offsets[row], offsets[row + 1])
+    return keys
