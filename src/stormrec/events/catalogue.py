@@ -1,0 +1,27 @@
+"""A catalogue entry: an item, and the fields to set on it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stormrec.events.drafts import with_fields
+from stormrec.events.ids import to_id
+
+
+def fields_of(entry: Mapping[Any, Any]) -> Any:
+    """Everything but `item`, with `category` as a list of strings. None removes a field."""
+    beside = {name: value for name, value in entry.items() if name not in ("item", "context")}
+    fields = with_fields(entry.get("context"), beside)
+    if isinstance(fields, dict) and "category" in fields:
+        fields["category"] = _categories(fields["category"])
+    return fields
+
+
+def _categories(value: Any) -> list[str] | None:
+    if isinstance(value, str):
+        value = value.split("|")
+    elif not isinstance(value, list | tuple | np.ndarray):
+        value = sorted(value, key=str) if isinstance(value, set | frozenset) else [value]
+    names = dict.fromkeys(to_id(name, "category").strip() for name in value)
+    return [name for name in names if name] or None

@@ -1,0 +1,1 @@
+"""Files as they come: finding their format, their header and their spellings."""

@@ -1,0 +1,42 @@
+"""Columns of text, to and from Polars."""
+
+import numpy as np
+import polars as pl
+
+from stormrec.columns.texts import Texts
+from stormrec.events.drafts import pack
+from stormrec.events.schema import Events
+
+# Any Polars expression costs about 50 µs, in which plain Python gets through this many rows.
+FEW_ROWS = 1000
+
+
+def to_frame(events: Events) -> pl.DataFrame:
+    """A column for each field, under the names that `ingest` reads, and `kind`. Missing is null."""
+    return pl.DataFrame(
+        {
+            "timestamp" if name == "time" else name: (
+                to_series(column) if isinstance(column, Texts) else column
+            )
+            for name, column in zip(Events._fields, events, strict=True)
+        }
+    )
+
+
+def to_series(texts: Texts) -> pl.Series:
+    spans = pl.DataFrame({"start": texts.offsets[:-1], "length": np.diff(texts.offsets)})
+    data = pl.lit(texts.data.tobytes(), pl.Binary)
+    strings = pl.when(pl.col("length") > 0).then(data.bin.slice(pl.col("start"), pl.col("length")))
+    return spans.select(strings.cast(pl.String).alias("")).to_series()
+
+
+def to_texts(strings: pl.Series) -> Texts:
+    """A String series as `Texts`. Null is missing."""
+    if strings.null_count():
+        strings = strings.fill_null("")
+    if len(strings) <= FEW_ROWS:
+        return pack(strings.to_list())
+    offsets = np.zeros(len(strings) + 1, np.int64)
+    np.cumsum(strings.str.len_bytes().to_numpy(), dtype=np.int64, out=offsets[1:])
+    data = strings.str.join("").cast(pl.Binary).item()
+    return Texts(np.frombuffer(bytearray(data), np.uint8), offsets)

@@ -1,0 +1,143 @@
+"""Which column holds which field."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from stormrec.errors import InputError
+from stormrec.events.schema import Kind
+
+REQUIRED = {Kind.EVENT: ("user", "item"), Kind.ITEM: ("item",), Kind.FORGET: ("user",)}
+
+_WHO = "user|customer|visitor|person|member|client|account|shopper|buyer|reader|viewer"
+_WHAT = "item|product|article|content|movie|film|book|song|track|video|post|listing|stock|sku"
+_KEY = "id|uuid|key|code|no|nr|num|number"
+
+# For each field, patterns for a column's name in lower case without punctuation, best first.
+_USER = ("user", "userid", f"({_WHO})({_KEY})|uid", _WHO, f".+({_WHO})id|username|distinctid")
+_ITEM = ("item", "itemid", f"({_WHAT})({_KEY})|sku|asin|isbn|iid", _WHAT, f".+({_WHAT})id|.+sku")
+_SPELLINGS = {
+    Kind.EVENT: {
+        "user": _USER,
+        "item": _ITEM,
+        "action": (
+            "action",
+            "(event|action|interaction|behaviou?r|feedback|activity)(type|name)|event",
+        ),
+        "timestamp": (
+            "timestamp",
+            "ts|time|datetime|date|event(timestamp|time|ts|date|datetime)|(created|occurred)at"
+            "|(unix|epoch)(time|timestamp)?|(timestamp|time|ts)(ms|s|utc)",
+        ),
+        "value": ("value", "eventvalue|rating"),
+        # No other name: rows that share an id count once, and an order's rows share its number.
+        "id": ("id",),
+        "session": ("session", "session(id|key|uuid)"),
+        "context": ("context",),
+    },
+    Kind.ITEM: {
+        "item": (*_ITEM[:3], "id", *_ITEM[3:]),
+        "title": ("title", f"({_WHAT})(title|name)|name"),
+        "category": ("category", f"({_WHAT})?(category|categories|categoryname|genres?)"),
+        "context": ("context",),
+    },
+    Kind.FORGET: {"user": _USER},
+}
+# Too loose for a source that uses our own names, where any other column is meant as context.
+_LOOSE = {
+    "action": ("type|interaction|behaviou?r|activity",),
+    "timestamp": (
+        ".+timestamp|timestamp.+",
+        "(invoice|order|purchase|transaction|click|view|visit|rating|review|interaction|action"
+        "|created?)(date|time|datetime|ts)|(order|purchas|click|view|visit|rat)edat",
+    ),
+    "value": ("quantity|qty|amount",),
+    "session": ("(user|visit)session(id)?|visitid",),
+    "title": ("description",),
+}
+
+
+def choose_columns(
+    columns: Sequence[str], kind: Kind, given: Mapping[str, str], source: str
+) -> dict[str, str]:
+    """Field -> column, by what the user gave and then by name. Doubt is an `InputError`."""
+    try:
+        return dict(_choose(tuple(columns), kind, tuple(given.items())))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def header_score(cells: Sequence[str], kind: Kind, given: Mapping[str, str]) -> int:
+    """For how many of the required fields these cells, taken as a header, offer a column."""
+    return sum(
+        bool(
+            _named(given[field], cells) if field in given else _best(_SPELLINGS[kind][field], cells)
+        )
+        for field in REQUIRED[kind]
+    )
+
+
+def fields_of_kind(kind: Kind) -> tuple[str, ...]:
+    return tuple(_SPELLINGS[kind])
+
+
+@lru_cache(maxsize=256)
+def _choose(
+    columns: tuple[str, ...], kind: Kind, given: tuple[tuple[str, str], ...]
+) -> dict[str, str]:
+    chosen = {field: _given(field, column, columns, kind) for field, column in given}
+    own_names = kind == Kind.EVENT and set(REQUIRED[kind]) <= set(map(_plain, columns))
+    for field, patterns in _SPELLINGS[kind].items():
+        if field in chosen:
+            continue
+        free = [column for column in columns if column not in chosen.values()]
+        found = _best(patterns if own_names else (*patterns, *_LOOSE.get(field, ())), free)
+        if len(found) > 1:
+            cures = " or ".join(_option(field, column) for column in found)
+            raise InputError(f"{_listed(found)} could each be the {field}. Add {cures}.")
+        chosen[field] = found[0] if found else ""
+    for field in REQUIRED[kind]:
+        if not chosen[field]:
+            raise InputError(
+                f"no column is named like the {field}. The columns are {_listed(columns)}. "
+                f"Add --column {field}=NAME."
+            )
+    return {field: chosen[field] for field in _SPELLINGS[kind] if chosen[field]}
+
+
+def _given(field: str, column: str, columns: Sequence[str], kind: Kind) -> str:
+    if field not in _SPELLINGS[kind]:
+        raise InputError(
+            f"{_option(field, column)} names no field. The fields are {_listed(fields_of_kind(kind))}."
+        )
+    found = _named(column, columns) if column else [""]
+    if len(found) != 1:
+        raise InputError(
+            f"{_option(field, column)} names no column. The columns are {_listed(columns)}."
+        )
+    return found[0]
+
+
+def _named(name: str, columns: Sequence[str]) -> list[str]:
+    return [name] if name in columns else [c for c in columns if _plain(c) == _plain(name)]
+
+
+def _best(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
+    for pattern in patterns:
+        if found := [column for column in columns if re.fullmatch(pattern, _plain(column))]:
+            return found
+    return []
+
+
+def _plain(name: str) -> str:
+    """Letters and digits only, without a remark in brackets: "Time (UTC)" is "time"."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
+
+
+def _option(field: str, column: str) -> str:
+    return f'--column "{field}={column}"' if " " in column else f"--column {field}={column}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:40])
+    return shown + ", ..." * (len(names) > 40) if names else "none"

@@ -1,0 +1,135 @@
+"""Chunks in any order, merged into chunks in time order without holding them in memory."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from stormrec.columns.kernel import Array
+from stormrec.columns.texts import Texts
+from stormrec.errors import InputError
+from stormrec.events.rules import Chunk
+from stormrec.events.schema import Events, Reject
+
+CHUNK_ROWS = 250_000
+MEMORY_BYTES = 256 << 20  # runs beyond this wait in temporary files
+_MARKS_PER_CHUNK = 1000
+
+
+class Runs:
+    """Each chunk sorted by itself. Iterating merges them; ties keep the order of arrival."""
+
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
+        self._events: list[Events] = []
+        self._rejects: list[list[Texts]] = []
+        held: list[list[Array]] = []
+        for events, rejects in chunks:
+            fields = [Texts.of(texts) for texts in zip(*rejects, strict=True)]
+            held.append(_arrays([*in_order(events), *fields]))
+            if sum(array.nbytes for run in held for array in run) > MEMORY_BYTES:
+                self._keep(_spill(held))
+                held = []
+        self._keep(held)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for events, fields in zip_longest(self._merged(), self._rejects):
+            rejects = list(map(Reject, *map(Texts.to_list, fields))) if fields else []
+            yield events or _NO_EVENTS, rejects
+
+    def _keep(self, runs: list[list[Array]]) -> None:
+        for arrays in runs:
+            rest = iter(arrays)
+            self._events.append(
+                Events._make(
+                    Texts(next(rest), next(rest)) if isinstance(like, Texts) else next(rest)
+                    for like in _NO_EVENTS
+                )
+            )
+            if fields := [Texts(data, next(rest)) for data in rest]:
+                self._rejects.append(fields)
+
+    def _merged(self) -> Iterator[Events]:
+        starts = [0] * len(self._events)
+        for stops in _cuts([run.time for run in self._events]):
+            spans = zip(self._events, starts, stops, strict=True)
+            if parts := [run.cut(start, stop) for run, start, stop in spans if stop > start]:
+                yield in_order(concatenate(parts))
+            starts = stops
+
+
+def in_order(events: Events) -> Events:
+    time = events.time
+    if len(time) < 2 or not (time[1:] < time[:-1]).any():
+        return events
+    return events.take(np.argsort(time, kind="stable"))
+
+
+def concatenate(parts: Sequence[Events]) -> Events:
+    if len(parts) == 1:
+        return parts[0]
+    return Events._make(
+        _joined(columns) if isinstance(columns[0], Texts) else np.concatenate(columns)
+        for columns in zip(*parts, strict=True)
+    )
+
+
+def _joined(columns: Sequence[Texts]) -> Texts:
+    starts = np.cumsum([0, *(len(texts.data) for texts in columns)])
+    offsets = [texts.offsets[:-1] + start for texts, start in zip(columns, starts, strict=False)]
+    return Texts(
+        np.concatenate([texts.data for texts in columns]), np.concatenate([*offsets, starts[-1:]])
+    )
+
+
+def _cuts(times: list[Array]) -> Iterator[list[int]]:
+    """Where each chunk ends in each run, found from evenly spaced rows of all the runs."""
+    step = max(CHUNK_ROWS // _MARKS_PER_CHUNK, 1)
+    marks = sorted(
+        (time, run, index * step)
+        for run, run_times in enumerate(times)
+        for index, time in enumerate(run_times[::step].tolist())
+    )
+    stride = CHUNK_ROWS // step
+    for time, run, row in marks[stride::stride]:
+        yield [
+            row
+            if other == run
+            else int(np.searchsorted(its, time, "right" if other < run else "left"))
+            for other, its in enumerate(times)
+        ]
+    yield [len(its) for its in times]
+
+
+def _arrays(columns: Iterable[Texts | Array]) -> list[Array]:
+    return [a for column in columns for a in (column if isinstance(column, Texts) else [column])]
+
+
+def _spill(runs: list[list[Array]]) -> list[list[Array]]:
+    """The same arrays, mapped from a file that has no name and so outlives no process."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            starts = []
+            for array in (array for run in runs for array in run):
+                starts.append(file.tell())
+                file.write(np.ascontiguousarray(array).data)
+                file.write(bytes(8 - array.nbytes % 8))  # keeps the next one aligned
+            file.flush()
+            mapped = np.memmap(file, np.uint8, "r+")
+    except OSError as error:
+        raise InputError(
+            f"Cannot sort the log in {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with more room."
+        ) from None
+    start = iter(starts)
+    return [[np.frombuffer(mapped, a.dtype, len(a), next(start)) for a in run] for run in runs]
+
+
+_NO_TEXTS, _NO_NUMBERS = Texts.missing(0), np.empty(0)
+_NO_EVENTS = Events(
+    np.empty(0, np.uint8),
+    *[_NO_TEXTS] * 3,
+    _NO_NUMBERS,
+    _NO_NUMBERS,
+    *[_NO_TEXTS] * 3,  # type: ignore
+)

@@ -1,0 +1,190 @@
+"""Events one by one, as JSON records or dicts. A bad record never affects its neighbours."""
+
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stormrec.columns.kernel import Array
+from stormrec.columns.texts import Texts
+from stormrec.errors import InputError
+from stormrec.events import drafts
+from stormrec.events.catalogue import fields_of
+from stormrec.events.rules import (
+    MAX_RECORD_BYTES,
+    TOO_DEEP,
+    TOO_LARGE,
+    Chunk,
+    Describe,
+    Faults,
+    accept,
+)
+from stormrec.events.schema import Events, Kind
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """An event as it was sent: any field may hold anything."""
+
+    user: Any = ""
+    item: Any = ""
+    action: Any = ""
+    timestamp: Any = None
+    value: Any = 1.0
+    id: Any = ""
+    session: Any = ""
+    context: Any = None
+
+
+FIELDS = Record.__struct_fields__
+_KNOWN = frozenset(FIELDS)
+_NOTHING = Record()
+_decode_event = msgspec.json.Decoder(Record).decode
+
+
+def from_json(
+    records: Sequence[bytes | None], arrivals: Array, place: Describe, kinds: Array | None = None
+) -> Chunk:
+    """Kafka records or the lines of a body, in their order. `kinds` defaults to events."""
+    kinds = np.zeros(len(records), np.uint8) if kinds is None else np.array(kinds, np.uint8)
+    faults: Faults = {}
+    parsed = []
+    for row, (record, kind) in enumerate(zip(records, kinds.tolist(), strict=True)):
+        if record and not kind and len(record) <= MAX_RECORD_BYTES:
+            try:
+                parsed.append(_decode_event(record))
+                continue
+            except (ValueError, RecursionError):
+                pass  # it has extra keys, or a fault that the long way names
+        try:
+            parsed.append(to_record(decode(record), kind))
+        except InputError as error:
+            parsed.append(_NOTHING)
+            faults[row] = str(error)
+    arrivals = np.array(arrivals, np.float64)
+    draft = draft_of(parsed, kinds, arrivals, faults)
+    return accept(draft, arrivals, faults, place, lambda row: show(records[row]))
+
+
+def from_dicts(
+    entries: Sequence[Any],
+    arrival: float,
+    place: Describe,
+    kind: Kind = Kind.EVENT,
+    prepare: Callable[[Any], Any] | None = None,
+) -> Chunk:
+    """Mappings, in their order, or whatever `prepare` turns into one."""
+    faults: Faults = {}
+    parsed = []
+    for row, entry in enumerate(entries):
+        try:
+            parsed.append(to_record(prepare(entry) if prepare else entry, kind))
+        except InputError as error:
+            parsed.append(_NOTHING)
+            faults[row] = str(error)
+    arrivals = np.array([arrival], np.float64).repeat(len(parsed))
+    draft = draft_of(
+        parsed, np.frombuffer(bytearray((kind,)) * len(parsed), np.uint8), arrivals, faults
+    )
+    return accept(draft, arrivals, faults, place, lambda row: show(entries[row]))
+
+
+def forget_request(user: str, arrival: float) -> Events:
+    events, rejects = from_dicts([{"user": user}], arrival, str, Kind.FORGET)
+    if rejects:
+        raise InputError(f"Cannot forget {reprlib.repr(user)}: {rejects[0].reason}.")
+    return events
+
+
+def to_json(events: Events) -> list[bytes]:
+    """The reverse of `from_json`. Only an event carries its time; other kinds get their arrival."""
+    contexts: list[Any] = [None] * events.size
+    if len(events.context.data):
+        contexts = [msgspec.Raw(json) if json else None for json in events.context.to_bytes()]
+    records = list(
+        map(
+            Record,
+            *map(_strings, (events.user, events.item, events.action)),
+            events.time.tolist(),
+            events.value.tolist(),
+            *map(_strings, (events.id, events.session)),
+            contexts,
+        )
+    )
+    for row in np.flatnonzero(events.kind).tolist():
+        record = records[row]
+        records[row] = Record(record.user, record.item, context=record.context)
+    return list(map(msgspec.json.Encoder().encode, records))
+
+
+def decode(record: bytes | None) -> Any:
+    """One record's JSON. The message of the `InputError` is the reason to reject it."""
+    if not record:
+        raise InputError("the record is empty")
+    if len(record) > MAX_RECORD_BYTES:
+        raise InputError(TOO_LARGE)
+    try:
+        return msgspec.json.decode(record.decode())
+    except UnicodeError:
+        raise InputError("the record is not UTF-8") from None
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+    except msgspec.ValidationError:
+        raise InputError("the record holds a number that is out of range") from None
+    except ValueError:
+        raise InputError("the record is not valid JSON") from None
+
+
+def to_record(entry: Any, kind: int) -> Record:
+    if not isinstance(entry, dict | Mapping):
+        raise InputError("the record is not an object")
+    if not kind:
+        if entry.keys() <= _KNOWN:
+            return Record(**entry)
+        record = Record(**{name: entry[name] for name in _KNOWN.intersection(entry)})
+        beside = {name: value for name, value in entry.items() if name not in _KNOWN}
+        record.context = drafts.with_fields(record.context, beside)
+        return record
+    if kind == Kind.ITEM:
+        return Record(item=entry.get("item"), context=fields_of(entry))
+    if kind == Kind.FORGET:
+        return Record(user=entry.get("user"))
+    raise InputError("the record is of an unknown kind")
+
+
+def draft_of(records: Sequence[Record], kinds: Array, arrivals: Array, faults: Faults) -> Events:
+    return Events(
+        kinds,
+        drafts.ids([record.user for record in records], "user", faults),
+        drafts.ids([record.item for record in records], "item", faults),
+        drafts.actions([record.action for record in records], faults),
+        drafts.times([record.timestamp for record in records], arrivals),
+        drafts.amounts([record.value for record in records]),
+        drafts.ids([record.id for record in records], "id", faults),
+        drafts.ids([record.session for record in records], "session", faults),
+        drafts.contexts([record.context for record in records], faults),
+    )
+
+
+def show(record: Any) -> str:
+    """A rejected record as valid text, whatever it holds."""
+    if record is None:
+        return ""
+    if isinstance(record, bytes | msgspec.Raw):
+        return bytes(record)[:MAX_RECORD_BYTES].decode(errors="backslashreplace")
+    try:
+        text = repr(record)
+    except (RecursionError, ValueError):
+        text = f"a {type(record).__name__} too large to show"
+    return text[:MAX_RECORD_BYTES].encode(errors="backslashreplace").decode()
+
+
+def _strings(texts: Texts) -> list[str]:
+    """`Texts.to_list`, but several times as fast where NUL is free to separate them."""
+    count = len(texts.offsets) - 1
+    if not len(texts.data):
+        return [""] * count
+    if not texts.data.all():
+        return texts.to_list()
+    return np.insert(texts.data, texts.offsets[1:-1], 0).tobytes().decode().split("\0")
