@@ -1,8 +1,10 @@
 """A catalogue entry: an item, and the fields to set on it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stormrec.events.drafts import with_fields
@@ -19,6 +21,9 @@ def fields_of(entry: Mapping[Any, Any]) -> Any:
 
 
 def _categories(value: Any) -> list[str] | None:
+    if isinstance(value, str) and value.startswith('["'):
+        with suppress(ValueError):  # a list, as a table's cell holds it
+            value = msgspec.json.decode(value, type=list[str])
     if isinstance(value, str):
         value = value.split("|")
     elif not isinstance(value, list | tuple | np.ndarray):

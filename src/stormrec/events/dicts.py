@@ -1,26 +1,29 @@
 """An iterable of dicts as events."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from stormrec.events import ordering
-from stormrec.events.names import REQUIRED, choose_columns, fields_of_kind, header_score
+from stormrec.events.drafts import with_fields
+from stormrec.events.names import REQUIRED, fields_of_kind
 from stormrec.events.progress import Progress
 from stormrec.events.records import from_dicts
 from stormrec.events.rules import Chunk
 
+Rename = Callable[[Any], Any]
+
 
 def read_dicts(entries: Iterable[Any], progress: Progress) -> Iterator[Chunk]:
     rest = iter(entries)
+    rename = None
     while batch := list(islice(rest, ordering.CHUNK_ROWS)):
         if not progress.rows:
-            progress.mapping = _choose_keys(keys_of(batch), progress)
+            rename = _choose_keys(keys_of(batch), progress)
         del batch[: progress.advance(len(batch))]
         place = partial(row_place, "", progress.rows - len(batch))
-        prepare = partial(renamed, progress.mapping) if renames(progress) else None
-        yield from_dicts(batch, progress.arrival, place, progress.kind, prepare)
+        yield from_dicts(batch, progress.arrival, place, progress.kind, rename)
 
 
 def row_place(prefix: str, rows_before: int, row: int) -> str:
@@ -32,29 +35,32 @@ def keys_of(entries: Sequence[Any]) -> list[str]:
     return [key for key in keys if isinstance(key, str)]
 
 
-def renames(progress: Progress) -> bool:
-    mapping = progress.mapping
-    return bool(progress.options.columns) or list(mapping) != list(mapping.values())
+def renamer(mapping: Mapping[str, str], progress: Progress) -> Rename | None:
+    """What gives a dict our names, or None if it has them."""
+    given = progress.options.columns
+    if not given and list(mapping) == list(mapping.values()):
+        return None
+    # A field that the first dicts lack may still turn up, under its own name.
+    taken = {*given, *mapping.values()}
+    fields = {field: field for field in fields_of_kind(progress.kind) if field not in taken}
+    fields.update(mapping)
+    keys = set(fields.values())
+
+    def rename(entry: Any) -> Any:
+        if not isinstance(entry, dict | Mapping):
+            return entry
+        renamed = {field: entry[key] for field, key in fields.items() if key in entry}
+        if others := {key: value for key, value in entry.items() if key not in keys}:
+            renamed["context"] = with_fields(renamed.get("context"), others)
+        return renamed
+
+    return rename
 
 
-def renamed(mapping: Mapping[str, str], entry: Any) -> Any:
-    if not isinstance(entry, dict | Mapping):
-        return entry
-    result = dict(entry)
-    for field, key in mapping.items():
-        if key != field:
-            result.pop(key, None)
-            result.pop(field, None)
-    for field, key in mapping.items():
-        if key in entry:
-            result[field] = entry[key]
-    return result
-
-
-def _choose_keys(keys: list[str], progress: Progress) -> dict[str, str]:
+def _choose_keys(keys: list[str], progress: Progress) -> Rename | None:
     """Dicts that use our names mean what they would in Kafka. Others are read like a table."""
-    kind, given = progress.kind, progress.options.columns
-    required = REQUIRED[kind]
-    if given or (not set(required) <= set(keys) and header_score(keys, kind, {}) == len(required)):
-        return choose_columns(keys, kind, given, "The dicts")
-    return {field: field for field in fields_of_kind(kind) if field in keys}
+    ours = set(REQUIRED[progress.kind]) <= set(keys)
+    if progress.options.columns or (not ours and progress.recognised(keys)[0]):
+        return renamer(progress.choose(keys, "The dicts"), progress)
+    progress.mapping = {field: field for field in fields_of_kind(progress.kind) if field in keys}
+    return None

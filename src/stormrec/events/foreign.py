@@ -33,7 +33,7 @@ def _from_pandas(table: Any) -> pl.DataFrame:
 def distinct_names(names: list[str]) -> list[str]:
     """A repeated name gets its position, in brackets so that it is still recognised."""
     return [
-        f"{name} ({index + 1})" if name in names[:index] else name
+        f"{name} ({index + 1})" if name and name in names[:index] else name
         for index, name in enumerate(names)
     ]
 

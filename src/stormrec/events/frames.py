@@ -1,8 +1,9 @@
-"""Columns of text, to and from Polars."""
+"""Our columns, to and from Polars."""
 
 import numpy as np
 import polars as pl
 
+from stormrec.columns.kernel import Array
 from stormrec.columns.texts import Texts
 from stormrec.events.drafts import pack
 from stormrec.events.schema import Events
@@ -40,3 +41,10 @@ def to_texts(strings: pl.Series) -> Texts:
     np.cumsum(strings.str.len_bytes().to_numpy(), dtype=np.int64, out=offsets[1:])
     data = strings.str.join("").cast(pl.Binary).item()
     return Texts(np.frombuffer(bytearray(data), np.uint8), offsets)
+
+
+def to_floats(column: pl.Series) -> Array:
+    """Numbers or their texts as a new array, with NaN for null and for any other text."""
+    if not isinstance(column.dtype, pl.Float64 | pl.Int64):
+        column = column.cast(pl.Float64, strict=False)
+    return column.to_numpy().astype(np.float64)

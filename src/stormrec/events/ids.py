@@ -6,6 +6,8 @@ from uuid import UUID
 
 from stormrec.errors import InputError
 
+LOST_DIGITS = "has lost digits to a floating-point number"
+
 
 def to_id(value: object, field: str = "the id") -> str:
     """7, 7.0 and "7" are one id, and "007" is another. None and NaN give "", for missing."""
@@ -26,7 +28,5 @@ def _of_float(number: float, field: str) -> str:
     if number != number:
         return ""
     if abs(number) >= 2**53:
-        raise InputError(
-            f"{field} is a floating-point number that has lost digits; give it as text"
-        )
+        raise InputError(f"{field} {LOST_DIGITS}")
     return str(int(number)) if number.is_integer() else repr(number)

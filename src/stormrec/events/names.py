@@ -16,7 +16,7 @@ _KEY = "id|uuid|key|code|no|nr|num|number"
 # For each field, patterns for a column's name in lower case without punctuation, best first.
 _USER = ("user", "userid", f"({_WHO})({_KEY})|uid", _WHO, f".+({_WHO})id|username|distinctid")
 _ITEM = ("item", "itemid", f"({_WHAT})({_KEY})|sku|asin|isbn|iid", _WHAT, f".+({_WHAT})id|.+sku")
-_SPELLINGS = {
+_SPELLINGS: dict[Kind, dict[str, tuple[str, ...]]] = {
     Kind.EVENT: {
         "user": _USER,
         "item": _ITEM,
@@ -67,14 +67,14 @@ def choose_columns(
         raise InputError(f"{source}: {error}") from None
 
 
-def header_score(cells: Sequence[str], kind: Kind, given: Mapping[str, str]) -> int:
-    """For how many of the required fields these cells, taken as a header, offer a column."""
-    return sum(
-        bool(
-            _named(given[field], cells) if field in given else _best(_SPELLINGS[kind][field], cells)
-        )
-        for field in REQUIRED[kind]
-    )
+def recognised(cells: Sequence[str], kind: Kind, given: Mapping[str, str]) -> tuple[bool, int]:
+    """Taking these cells as a header: whether the required fields are there, and how many are."""
+    found = {
+        field
+        for field, patterns in _SPELLINGS[kind].items()
+        if (_named(given[field], cells) if given.get(field) else _best(patterns, cells))
+    }
+    return found.issuperset(REQUIRED[kind]), len(found)
 
 
 def fields_of_kind(kind: Kind) -> tuple[str, ...]:
@@ -108,7 +108,8 @@ def _choose(
 def _given(field: str, column: str, columns: Sequence[str], kind: Kind) -> str:
     if field not in _SPELLINGS[kind]:
         raise InputError(
-            f"{_option(field, column)} names no field. The fields are {_listed(fields_of_kind(kind))}."
+            f"{_option(field, column)} names no field. "
+            f"The fields are {_listed(fields_of_kind(kind))}."
         )
     found = _named(column, columns) if column else [""]
     if len(found) != 1:
@@ -129,6 +130,7 @@ def _best(patterns: Sequence[str], columns: Sequence[str]) -> list[str]:
     return []
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """Letters and digits only, without a remark in brackets: "Time (UTC)" is "time"."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())

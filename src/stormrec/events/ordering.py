@@ -9,12 +9,14 @@ import numpy as np
 from stormrec.columns.kernel import Array
 from stormrec.columns.texts import Texts
 from stormrec.errors import InputError
+from stormrec.events.records import draft_of
 from stormrec.events.rules import Chunk
 from stormrec.events.schema import Events, Reject
 
 CHUNK_ROWS = 250_000
 MEMORY_BYTES = 256 << 20  # runs beyond this wait in temporary files
 _MARKS_PER_CHUNK = 1000
+_NO_EVENTS = draft_of([], np.empty(0, np.uint8), np.empty(0), {})
 
 
 class Runs:
@@ -123,13 +125,3 @@ def _spill(runs: list[list[Array]]) -> list[list[Array]]:
         ) from None
     start = iter(starts)
     return [[np.frombuffer(mapped, a.dtype, len(a), next(start)) for a in run] for run in runs]
-
-
-_NO_TEXTS, _NO_NUMBERS = Texts.missing(0), np.empty(0)
-_NO_EVENTS = Events(
-    np.empty(0, np.uint8),
-    *[_NO_TEXTS] * 3,
-    _NO_NUMBERS,
-    _NO_NUMBERS,
-    *[_NO_TEXTS] * 3,  # type: ignore
-)

@@ -1,7 +1,9 @@
 """What the readers of one source share while they work through it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from stormrec.events.names import choose_columns, recognised
 from stormrec.events.options import ReadOptions
 from stormrec.events.schema import Kind
 
@@ -14,6 +16,14 @@ class Progress:
     skip: int
     rows: int = 0  # data rows met so far
     mapping: dict[str, str] = field(default_factory=dict)
+
+    def choose(self, columns: Sequence[str], source: str) -> dict[str, str]:
+        mapping = choose_columns(columns, self.kind, self.options.columns, source)
+        self.mapping = mapping | self.mapping
+        return mapping
+
+    def recognised(self, cells: Sequence[str]) -> tuple[bool, int]:
+        return recognised(cells, self.kind, self.options.columns)
 
     def advance(self, rows: int) -> int:
         """Count the next rows, and say how many of them to leave out."""

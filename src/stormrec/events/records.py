@@ -1,7 +1,7 @@
 """Events one by one, as JSON records or dicts. A bad record never affects its neighbours."""
 
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -49,19 +49,7 @@ def from_json(
     """Kafka records or the lines of a body, in their order. `kinds` defaults to events."""
     kinds = np.zeros(len(records), np.uint8) if kinds is None else np.array(kinds, np.uint8)
     faults: Faults = {}
-    parsed = []
-    for row, (record, kind) in enumerate(zip(records, kinds.tolist(), strict=True)):
-        if record and not kind and len(record) <= MAX_RECORD_BYTES:
-            try:
-                parsed.append(_decode_event(record))
-                continue
-            except (ValueError, RecursionError):
-                pass  # it has extra keys, or a fault that the long way names
-        try:
-            parsed.append(to_record(decode(record), kind))
-        except InputError as error:
-            parsed.append(_NOTHING)
-            faults[row] = str(error)
+    parsed = parse(records, kinds.tolist(), faults)
     arrivals = np.array(arrivals, np.float64)
     draft = draft_of(parsed, kinds, arrivals, faults)
     return accept(draft, arrivals, faults, place, lambda row: show(records[row]))
@@ -72,21 +60,14 @@ def from_dicts(
     arrival: float,
     place: Describe,
     kind: Kind = Kind.EVENT,
-    prepare: Callable[[Any], Any] | None = None,
+    rename: Callable[[Any], Any] | None = None,
 ) -> Chunk:
-    """Mappings, in their order, or whatever `prepare` turns into one."""
+    """Mappings, in their order."""
     faults: Faults = {}
-    parsed = []
-    for row, entry in enumerate(entries):
-        try:
-            parsed.append(to_record(prepare(entry) if prepare else entry, kind))
-        except InputError as error:
-            parsed.append(_NOTHING)
-            faults[row] = str(error)
-    arrivals = np.array([arrival], np.float64).repeat(len(parsed))
-    draft = draft_of(
-        parsed, np.frombuffer(bytearray((kind,)) * len(parsed), np.uint8), arrivals, faults
-    )
+    records = to_records(map(rename, entries) if rename else entries, kind, faults)
+    arrivals = np.array([arrival], np.float64).repeat(len(records))
+    kinds = np.frombuffer(bytearray((kind,)) * len(records), np.uint8)
+    draft = draft_of(records, kinds, arrivals, faults)
     return accept(draft, arrivals, faults, place, lambda row: show(entries[row]))
 
 
@@ -118,6 +99,40 @@ def to_json(events: Events) -> list[bytes]:
     return list(map(msgspec.json.Encoder().encode, records))
 
 
+def parse(
+    records: Sequence[bytes | None],
+    kinds: Sequence[int],
+    faults: Faults,
+    rename: Callable[[Any], Any] | None = None,
+) -> list[Record]:
+    parsed = []
+    for row, (record, kind) in enumerate(zip(records, kinds, strict=True)):
+        if record and not kind and not rename and len(record) <= MAX_RECORD_BYTES:
+            try:
+                parsed.append(_decode_event(record))
+                continue
+            except (ValueError, RecursionError):
+                pass  # it has extra keys, or a fault that the long way names
+        try:
+            entry = decode(record)
+            parsed.append(_to_record(rename(entry) if rename else entry, kind))
+        except InputError as error:
+            parsed.append(_NOTHING)
+            faults[row] = str(error)
+    return parsed
+
+
+def to_records(entries: Iterable[Any], kind: Kind, faults: Faults) -> list[Record]:
+    records = []
+    for row, entry in enumerate(entries):
+        try:
+            records.append(_to_record(entry, kind))
+        except InputError as error:
+            records.append(_NOTHING)
+            faults.setdefault(row, str(error))
+    return records
+
+
 def decode(record: bytes | None) -> Any:
     """One record's JSON. The message of the `InputError` is the reason to reject it."""
     if not record:
@@ -136,7 +151,7 @@ def decode(record: bytes | None) -> Any:
         raise InputError("the record is not valid JSON") from None
 
 
-def to_record(entry: Any, kind: int) -> Record:
+def _to_record(entry: Any, kind: int) -> Record:
     if not isinstance(entry, dict | Mapping):
         raise InputError("the record is not an object")
     if not kind:
@@ -171,8 +186,8 @@ def show(record: Any) -> str:
     """A rejected record as valid text, whatever it holds."""
     if record is None:
         return ""
-    if isinstance(record, bytes | msgspec.Raw):
-        return bytes(record)[:MAX_RECORD_BYTES].decode(errors="backslashreplace")
+    if isinstance(record, bytes):
+        return record[:MAX_RECORD_BYTES].decode(errors="backslashreplace")
     try:
         text = repr(record)
     except (RecursionError, ValueError):

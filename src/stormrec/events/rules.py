@@ -41,9 +41,12 @@ Describe = Callable[[int], str]  # row -> its place, or its record as it came
 
 
 def accept(
-    draft: Events, arrivals: Array, faults: Faults, place: Describe, record: Describe
+    draft: Events, arrivals: Array, faults: Faults, place: Describe, record: Describe, skip: int = 0
 ) -> Chunk:
-    """Split a draft into valid events and rejects. Its times, in any unit, become seconds."""
+    """Split a draft into valid events and rejects. Its times, in any unit, become seconds.
+
+    The first `skip` rows are neither.
+    """
     broken = np.empty(len(arrivals), np.int8)
     count = _check(
         draft.kind,
@@ -58,14 +61,15 @@ def accept(
         arrivals,
         broken,
     )
-    if not count and not faults:
+    if not (count or faults or skip):
         return draft, []
     valid = broken < 0
     valid[list(faults)] = False
     rejects = [
         Reject(place(row), faults.get(row) or REASONS[broken[row]], record(row))
-        for row in np.flatnonzero(~valid).tolist()
+        for row in (np.flatnonzero(~valid[skip:]) + skip).tolist()
     ]
+    valid[:skip] = False
     return draft.take(np.flatnonzero(valid)), rejects
 
 

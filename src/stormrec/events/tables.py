@@ -1,9 +1,9 @@
 """A Polars frame as events.
 
-Columns of a common type take a vectorised way. The rest go through `drafts`, value by value.
+Long columns of a common type take a vectorised way. The rest go through `drafts`, value by value.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,103 +12,95 @@ import polars as pl
 
 from stormrec.columns.kernel import Array
 from stormrec.columns.texts import Texts
-from stormrec.errors import InputError
 from stormrec.events import drafts, ordering
+from stormrec.events.dates import Dates
 from stormrec.events.dicts import row_place
 from stormrec.events.foreign import to_polars
-from stormrec.events.frames import FEW_ROWS, to_texts
-from stormrec.events.names import choose_columns
+from stormrec.events.frames import FEW_ROWS, to_floats, to_texts
 from stormrec.events.progress import Progress
-from stormrec.events.records import draft_of, show, to_record
+from stormrec.events.records import draft_of, show, to_records
 from stormrec.events.rules import Chunk, Describe, Faults, accept
 from stormrec.events.schema import Events, Kind
-from stormrec.events.times import END_OF_SECONDS
-
-_ISO = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?$"
 
 
 def read_table(source: Any, progress: Progress) -> Iterator[Chunk]:
-    table = to_polars(source)
-    if table.width:
-        yield from read_batches([table], table.columns, "", progress)
+    frame = to_polars(source)
+    if frame.width:
+        yield from Table(frame.columns, progress).read([frame])
 
 
-def read_batches(
-    batches: Iterable[pl.DataFrame], columns: list[str], name: str, progress: Progress
-) -> Iterator[Chunk]:
-    """The frames of one table, whose rows are known by their number."""
-    mapping = choose_columns(columns, progress.kind, progress.options.columns, name or "The table")
-    progress.mapping = mapping
-    before = 0
-    for batch in batches:
-        for start in range(progress.advance(batch.height), batch.height, ordering.CHUNK_ROWS):
-            whole = start == 0 and batch.height <= ordering.CHUNK_ROWS
-            table = batch if whole else batch.slice(start, ordering.CHUNK_ROWS)
-            place = partial(row_place, name and f"{name}, ", before + start)
-            yield from_table(table, mapping, progress, {}, place, partial(_show_row, table))
-        before += batch.height
+class Table:
+    """Turns the frames of one source into chunks. `file` is its name, if it is a file."""
 
+    def __init__(self, columns: list[str], progress: Progress, file: str = "") -> None:
+        self.mapping = progress.choose(columns, file or "The table")
+        self._progress = progress
+        self._prefix = file and f"{file}, "
+        self._dates = Dates(progress.options, in_file=bool(file))
 
-def from_table(
-    table: pl.DataFrame,
-    mapping: Mapping[str, str],
-    progress: Progress,
-    faults: Faults,
-    place: Describe,
-    record: Describe,
-) -> Chunk:
-    arrivals = np.full(table.height, progress.arrival, np.float64)
-    draft = _draft(table, mapping, progress.kind, arrivals, faults)
-    return accept(draft, arrivals, faults, place, record)
+    def read(self, frames: Iterable[pl.DataFrame]) -> Iterator[Chunk]:
+        """For a source whose rows are known by their number."""
+        before, most = 0, ordering.CHUNK_ROWS
+        for frame in frames:
+            for start in range(0, frame.height, most):
+                part = frame if frame.height <= most else frame.slice(start, most)
+                place = partial(row_place, self._prefix, before + start)
+                yield self.chunk(part, {}, place, partial(_show_row, part))
+            before += frame.height
 
-
-def _show_row(table: pl.DataFrame, row: int) -> str:
-    return show(table.row(row, named=True))
+    def chunk(
+        self, frame: pl.DataFrame, faults: Faults, place: Describe, record: Describe
+    ) -> Chunk:
+        progress = self._progress
+        arrivals = np.full(frame.height, progress.arrival, np.float64)
+        kinds = np.full(frame.height, progress.kind, np.uint8)
+        others = dict(zip(frame.columns, frame.get_columns(), strict=True))
+        fields = {field: others[name] for field, name in self.mapping.items()}
+        for name in self.mapping.values():
+            others.pop(name, None)
+        if progress.kind == Kind.EVENT:
+            time = arrivals.copy()
+            if "timestamp" in fields:
+                time = self._dates.seconds(fields["timestamp"], arrivals, place)
+            draft = _draft(kinds, time, fields, others, faults)
+        else:
+            records = to_records(_rows(others | fields), progress.kind, faults)
+            draft = draft_of(records, kinds, arrivals, faults)
+        return accept(draft, arrivals, faults, place, record, progress.advance(frame.height))
 
 
 def _draft(
-    table: pl.DataFrame, mapping: Mapping[str, str], kind: Kind, arrivals: Array, faults: Faults
+    kinds: Array,
+    time: Array,
+    fields: Mapping[str, pl.Series],
+    others: Mapping[str, pl.Series],
+    faults: Faults,
 ) -> Events:
-    kinds = np.full(table.height, kind, np.uint8)
-    columns = dict(zip(table.columns, table.get_columns(), strict=True))
-    fields = {field: columns[name] for field, name in mapping.items()}
-    others = [column for name, column in columns.items() if name not in mapping.values()]
-    if kind != Kind.EVENT:
-        return _draft_of_entries({c.name: c for c in others} | fields, kinds, arrivals, faults)
+    count = len(kinds)
+    missing = Texts.missing(count)
 
     def ids(field: str) -> Texts:
-        return _ids(fields[field], field, faults) if field in fields else Texts.missing(len(kinds))
+        return _ids(fields[field], field, faults) if field in fields else missing
 
     return Events(
         kinds,
         ids("user"),
         ids("item"),
-        _actions(fields.get("action"), len(kinds), faults),
-        _times(fields["timestamp"], arrivals) if "timestamp" in fields else arrivals.copy(),
-        _amounts(fields["value"]) if "value" in fields else np.ones(len(kinds)),
+        _actions(fields.get("action"), count, faults),
+        time,
+        _amounts(fields["value"]) if "value" in fields else np.ones(count),
         ids("id"),
         ids("session"),
-        _contexts(fields.get("context"), others, len(kinds), faults),
+        _contexts(fields.get("context"), others, faults)
+        if others or "context" in fields
+        else missing,
     )
-
-
-def _draft_of_entries(
-    columns: dict[str, pl.Series], kinds: Array, arrivals: Array, faults: Faults
-) -> Events:
-    records = []
-    for row, entry in enumerate(_rows(columns)):
-        try:
-            records.append(to_record(entry, kinds[row]))
-        except InputError as error:
-            records.append(to_record({}, kinds[row]))
-            faults.setdefault(row, str(error))
-    return draft_of(records, kinds, arrivals, faults)
 
 
 def _ids(column: pl.Series, field: str, faults: Faults) -> Texts:
     if len(column) > FEW_ROWS:
         if column.dtype.is_float():
-            whole = column.fill_nan(None).cast(pl.Int64, strict=False)
+            whole = column.cast(pl.Int64, strict=False)
             if ((whole == column) & (column.abs() < 2**53)).sum() == column.is_not_nan().sum():
                 column = whole
         if _is_text(column) or column.dtype.is_integer():
@@ -127,73 +119,33 @@ def _actions(column: pl.Series | None, count: int, faults: Faults) -> Texts:
     return drafts.actions(distinct.to_list(), faults).take(codes)
 
 
-def _times(column: pl.Series, arrivals: Array) -> Array:
-    def slowly(rows: Array) -> Array:
-        return drafts.times(column.gather(rows).to_list(), arrivals[rows])
-
-    if column.dtype in (pl.Datetime, pl.Date):
-        return np.where(column.is_null().to_numpy(), arrivals, seconds_of(column))
-    if column.dtype == pl.String and len(column) > FEW_ROWS:
-        numbers = _floats(column)
-        return _mend(numbers if not np.isnan(numbers).all() else iso_seconds(column), slowly)
-    if column.dtype.is_numeric():
-        return _mend(_floats(column), slowly)
-    return drafts.times(column.to_list(), arrivals)
-
-
 def _amounts(column: pl.Series) -> Array:
-    if column.dtype.is_numeric() or (column.dtype == pl.String and len(column) > FEW_ROWS):
-        return _mend(_floats(column), lambda rows: drafts.amounts(column.gather(rows).to_list()))
-    return drafts.amounts(column.to_list())
-
-
-def seconds_of(moments: pl.Series) -> Array:
-    """Dates or datetimes as epoch seconds, NaN for null."""
-    return np.minimum(moments.dt.epoch("us").to_numpy() / 1e6, END_OF_SECONDS - 1)
-
-
-def iso_seconds(texts: pl.Series) -> Array:
-    """The seconds of those texts that are ISO 8601 in the form of the first one; else NaN."""
-    regular = texts.str.contains(_ISO).fill_null(False)
-    if not regular.any():
-        return np.full(len(texts), np.nan)
-    first = texts[regular.arg_max() or 0]
-    zone = "Z" if first.endswith("Z") else "%:z" if first[-6] in "+-" else ""
-    pattern = f"%Y-%m-%d{first[10]}%H:%M:%S{'%.f' * ('.' in first)}{zone}"
-    moments = texts.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    return np.where(regular.to_numpy(), seconds_of(moments), np.nan)
-
-
-def _floats(column: pl.Series) -> Array:
-    if column.dtype not in (pl.Float64, pl.Int64):
-        column = column.cast(pl.Float64, strict=False)
-    return column.to_numpy().astype(np.float64)
-
-
-def _mend(numbers: Array, slowly: Callable[[Array], Array]) -> Array:
-    """Give the rows that the quick way left as NaN to the way that knows every form."""
-    rows = np.isnan(numbers).nonzero()[0]
-    if len(rows):
-        numbers[rows] = slowly(rows)
+    if len(column) <= FEW_ROWS or not (column.dtype.is_numeric() or column.dtype == pl.String):
+        return drafts.amounts(column.to_list())
+    numbers = to_floats(column)
+    if len(rows := np.isnan(numbers).nonzero()[0]):
+        numbers[rows] = drafts.amounts(column.gather(rows).to_list())
     return numbers
 
 
-def _contexts(
-    context: pl.Series | None, others: list[pl.Series], count: int, faults: Faults
-) -> Texts:
-    if context is None and not others:
-        return Texts.missing(count)
-    if context is None and count > FEW_ROWS and all(map(_is_plain, others)):
+def _contexts(context: pl.Series | None, others: Mapping[str, pl.Series], faults: Faults) -> Texts:
+    if not others and context is not None:
+        return drafts.contexts(context.to_list(), faults)
+    if context is None and all(len(c) > FEW_ROWS and _is_plain(c) for c in others.values()):
         return to_texts(pl.DataFrame(others).to_struct().struct.json_encode())
-    inside: list[Any] = [None] * count if context is None else context.to_list()
-    if others:
-        inside = list(map(drafts.with_fields, inside, _rows({c.name: c for c in others})))
-    return drafts.contexts(inside, faults)
+    rows = _rows(others)
+    if context is not None:
+        rows = list(map(drafts.with_fields, context.to_list(), rows))
+    return drafts.contexts(rows, faults)
 
 
-def _rows(columns: dict[str, pl.Series]) -> list[dict[str, Any]]:
+def _rows(columns: Mapping[str, pl.Series]) -> list[dict[str, Any]]:
     values = zip(*(column.to_list() for column in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in values]
+
+
+def _show_row(frame: pl.DataFrame, row: int) -> str:
+    return show(frame.row(row, named=True))
 
 
 def _is_text(column: pl.Series) -> bool:

@@ -1,26 +1,53 @@
-"""Each file, given to the reader of its format."""
+"""Each file, given to the reader of its format. The content decides, more than the name."""
 
+import io
+import os
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from os import PathLike
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
 from stormrec.errors import InputError
-from stormrec.events.dicts import read_dicts
+from stormrec.events import ordering
+from stormrec.events.files.delimited import read_delimited
+from stormrec.events.files.json import read_json
+from stormrec.events.files.opening import opened, peek
+from stormrec.events.files.workbook import read_workbook
 from stormrec.events.progress import Progress
-from stormrec.events.records import decode
 from stormrec.events.rules import Chunk
-from stormrec.events.tables import read_batches
+from stormrec.events.tables import Table
 
 
-def read_files(paths: Sequence[str | PathLike[str]], progress: Progress) -> Iterator[Chunk]:
-    for path in map(Path, paths):
-        if not path.is_file():
-            raise InputError(f"There is no file {path}.")
-        if path.suffix == ".jsonl":
-            yield from read_dicts(map(decode, path.read_bytes().splitlines()), progress)
-            continue
-        parquet = path.suffix == ".parquet"
-        table = pl.read_parquet(path) if parquet else pl.read_csv(path, infer_schema=False)
-        yield from read_batches([table], table.columns, str(path), progress)
+def read_files(paths: Sequence[str | os.PathLike[str]], progress: Progress) -> Iterator[Chunk]:
+    for path in map(os.fsdecode, paths):
+        name = "standard input" if path == "-" else os.fsencode(path).decode(errors="replace")
+        with opened(path, name) as file:
+            yield from _read_file(file, name, progress)
+
+
+def _read_file(file: IO[bytes], name: str, progress: Progress) -> Iterator[Chunk]:
+    head = peek(file, 4096)
+    suffixes = set(Path(name.lower()).suffixes)
+    if head.startswith(b"PAR1"):
+        return _read_parquet(file, name, progress)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return read_workbook(file, name, progress)
+    start = b"".join(head.removeprefix(BOM_UTF8).split())
+    if start.startswith((b'{"', b"[{")) or suffixes & {".json", ".jsonl", ".ndjson"}:
+        return read_json(file, name, progress, lines=bool(suffixes & {".jsonl", ".ndjson"}))
+    return read_delimited(file, name, progress)
+
+
+def _read_parquet(file: IO[bytes], name: str, progress: Progress) -> Iterator[Chunk]:
+    try:
+        # Polars reads a file by its descriptor, which for a compressed one is the wrong bytes.
+        scan = pl.scan_parquet(
+            file if isinstance(file, io.BufferedReader | io.BufferedRandom) else file.read()
+        )
+        table = Table(scan.collect_schema().names(), progress, name)
+        yield from table.read(scan.collect_batches(chunk_size=ordering.CHUNK_ROWS))
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{name} is damaged or cut short ({reason}). Get a new copy.") from None

@@ -1,0 +1,97 @@
+"""A path as a stream of bytes that can be rewound, unpacked if it is compressed."""
+
+import bz2
+import gzip
+import lzma
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from stormrec.errors import InputError
+
+_DAMAGE = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError)
+
+
+@contextmanager
+def opened(path: str, name: str) -> Iterator[IO[bytes]]:
+    """Whatever goes wrong with the bytes, then or later, becomes an `InputError`."""
+    try:
+        with ExitStack() as stack:
+            file = sys.stdin.buffer if path == "-" else stack.enter_context(_open(path))
+            if path == "-" or not file.seekable():
+                file = _copy(file, stack)
+            yield _unpacked(file, name, stack)
+    except FileNotFoundError:
+        raise InputError(f"There is no file {name}. Check its name and folder.") from None
+    except IsADirectoryError:
+        example = Path(name, "*.csv")
+        raise InputError(f"{name} is a folder. Name the files in it, as in {example}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from None
+    except _DAMAGE as error:
+        raise InputError(f"{name} is damaged or cut short ({error}). Get a new copy.") from None
+    except UnicodeDecodeError:
+        raise not_utf8(name) from None
+
+
+def not_utf8(name: str) -> InputError:
+    return InputError(f'{name} is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).')
+
+
+def peek(file: IO[bytes], size: int) -> bytes:
+    head = file.read(size)
+    file.seek(0)
+    return head
+
+
+def _open(path: str) -> IO[bytes]:
+    return Path(path).expanduser().open("rb")
+
+
+def _unpacked(file: IO[bytes], name: str, stack: ExitStack) -> Any:
+    head = peek(file, 10)
+    if head.startswith(b"\x1f\x8b"):
+        return stack.enter_context(gzip.open(file))
+    if re.match(rb"BZh\d(1AY&SY|\x17rE8P)", head):
+        return stack.enter_context(bz2.open(file))
+    if head.startswith(b"\xfd7zXZ"):
+        return stack.enter_context(lzma.open(file))
+    if head.startswith(b"\x28\xb5\x2f\xfd"):
+        return _copy(
+            zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True), stack
+        )
+    if head.startswith(b"PK\x03\x04"):
+        return _member(file, name, stack)
+    return file
+
+
+def _member(file: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
+    archive = stack.enter_context(zipfile.ZipFile(file))
+    members = [
+        member for member in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", member)
+    ]
+    if "[Content_Types].xml" in members or "mimetype" in members:  # a workbook
+        file.seek(0)
+        return file
+    if len(members) != 1:
+        raise InputError(f"{name} holds {len(members)} files. Unpack it and name those to read.")
+    try:
+        return stack.enter_context(archive.open(members[0]))
+    except RuntimeError as error:  # a password, or a rare kind of compression
+        raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from None
+
+
+def _copy(stream: Any, stack: ExitStack) -> IO[bytes]:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
