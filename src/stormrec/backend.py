@@ -1,0 +1,61 @@
+"""What a `Recommender` needs from the place where the stages run."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from stormrec.events.options import ReadOptions
+from stormrec.events.schema import Events, Kind, Reject
+from stormrec.settings import Settings
+from stormrec.state.model import Source
+
+MOST_REJECTS_KEPT = 100_000
+
+
+@dataclass
+class Report:
+    """What became of a source's records."""
+
+    accepted: int = 0
+    rejected: int = 0
+    repeats: int = 0
+    """Accepted, but not counted: their id was known, or their user forgotten. Embedded only."""
+    total: int = 0
+    """What `accepted + rejected` will come to."""
+    rejects: list[Reject] = field(default_factory=list, repr=False)
+    """Each with its place and reason, up to `MOST_REJECTS_KEPT`."""
+    reasons: Counter[str] = field(default_factory=Counter)
+    columns: dict[str, str] = field(default_factory=dict, repr=False)
+    """The column that each field was read from."""
+
+    def add_rejects(self, rejects: list[Reject]) -> None:
+        if rejects:
+            self.rejected += len(rejects)
+            self.reasons.update(reject.reason for reject in rejects)
+            self.rejects += rejects[: MOST_REJECTS_KEPT - len(self.rejects)]
+
+
+OnChunk = Callable[[Report, Events, list[Reject]], None]
+"""Called after each part of a source is in, with the report so far and that part."""
+
+
+class Backend(Protocol):
+    settings: Settings
+
+    def ingest(
+        self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
+    ) -> Report:
+        """Read a source and `write` it."""
+
+    def write(self, events: Events) -> None:
+        """Returns once the records are durable."""
+
+    def reading(self) -> AbstractContextManager[Source]:
+        """The tables, for the length of one query."""
+
+    def status(self) -> dict[str, Any]:
+        """JSON values, with "events" and "lag" among them."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,114 @@
+"""The one shape of what stages send, tables hold, checkpoints save and serving reads."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from stormrec.columns.kernel import Array, kernel
+
+BYTE = np.dtype(np.uint8)
+
+
+class Rows(NamedTuple):
+    """Each row has a key, a head of fixed width, and a tail: any number of entries.
+
+    A row with a head of zeros and no entries is blank, which is the same as absent.
+    Rows are shared between stages, so nobody changes them once they are handed on.
+    """
+
+    keys: Array  # uint64; decides which task gets the row
+    heads: Array
+    offsets: Array  # int64, from 0; row `i` has `tails[offsets[i]:offsets[i + 1]]`
+    tails: Array
+
+    @classmethod
+    def of_heads(cls, keys: Array, heads: Array) -> "Rows":
+        return cls(keys, heads, np.zeros(len(keys) + 1, np.int64), np.empty(0, BYTE))
+
+    @classmethod
+    def of_tails(cls, keys: Array, tails: Array, offsets: Array) -> "Rows":
+        return cls(keys, np.zeros(len(keys), BYTE), offsets, tails)
+
+    @classmethod
+    def blank(cls, keys: Array, head: np.dtype, tail: np.dtype) -> "Rows":
+        count = len(keys)
+        return cls(keys, np.zeros(count, head), np.zeros(count + 1, np.int64), np.empty(0, tail))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Rows"]) -> "Rows":
+        if len(parts) == 1:
+            return parts[0]
+        keys, heads, offsets, tails = zip(*parts, strict=True)
+        ends = np.concatenate([[0], *map(np.diff, offsets)]).cumsum()
+        return cls(np.concatenate(keys), _join(heads), ends, _join(tails))
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def tail(self, row: int) -> Array:
+        return self.tails[self.offsets[row] : self.offsets[row + 1]]
+
+    def cut(self, start: int, stop: int) -> "Rows":
+        offsets = self.offsets[start : stop + 1]
+        tails = self.tails[offsets[0] : offsets[-1]]
+        return Rows(self.keys[start:stop], self.heads[start:stop], offsets - offsets[0], tails)
+
+    def parts(self, most: int) -> list["Rows"]:
+        if self.size <= most:
+            return [self]
+        return [self.cut(start, start + most) for start in range(0, self.size, most)]
+
+    def take(self, rows: Array) -> "Rows":
+        tails, offsets = _take(as_bytes(self.tails), self.tails.itemsize, self.offsets, rows)
+        heads = self.heads.take(rows, axis=0)
+        return Rows(self.keys[rows], heads, offsets, tails.view(self.tails.dtype))
+
+    def where(self, wanted: Array) -> "Rows":
+        rows = wanted.nonzero()[0]
+        return self if len(rows) == len(wanted) else self.take(rows)
+
+
+def as_bytes(array: Array) -> Array:
+    """A flat view of a contiguous array, so that one compiled kernel serves every dtype."""
+    return array.reshape(-1).view(BYTE)
+
+
+def _join(arrays: Sequence[Array]) -> Array:
+    # NumPy would copy structured arrays field by field, several times slower.
+    joined = np.concatenate([as_bytes(array) for array in arrays])
+    return joined.view(arrays[0].dtype).reshape(-1, *arrays[0].shape[1:])
+
+
+@intrinsic
+def _memmove(_: Any, target: Any, source: Any, count: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        to, start = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+        cgutils.raw_memmove(builder, to, start, arguments[2], 1)
+
+    return types.void(types.intp, types.intp, types.intp), generate
+
+
+@kernel
+def copy_bytes(target: Array, to: int, source: Array, start: int, count: int) -> None:
+    """Several times faster than assigning a slice, which numba does element by element."""
+    _memmove(target.ctypes.data + to, source.ctypes.data + start, count)
+
+
+@kernel
+def _take(tails: Array, width: int, offsets: Array, rows: Array) -> tuple[Array, Array]:
+    ends = np.zeros(len(rows) + 1, np.int64)
+    for index, row in enumerate(rows):
+        ends[index + 1] = ends[index] + offsets[row + 1] - offsets[row]
+    taken = np.empty(ends[-1] * width, np.uint8)
+    for index, row in enumerate(rows):
+        count = (ends[index + 1] - ends[index]) * width
+        copy_bytes(taken, ends[index] * width, tails, offsets[row] * width, count)
+    return taken, ends

@@ -1,0 +1,1 @@
+"""Exponentially decayed counters: their keys, their arithmetic and their top lists."""

@@ -1,0 +1,58 @@
+"""`new = old * 2^(-dt / half_life) + value`, on rows of a time and a value for each half-life.
+
+A counter's time never goes back: a late amount is decayed to it instead. So only negative
+powers of two are ever taken, nothing overflows, and the order of arrival does not matter.
+"""
+
+import numpy as np
+
+from stormrec.columns.kernel import Array, kernel
+
+TIME = 0  # the column of a counter's time; values follow it
+
+
+@kernel
+def add(counters: Array, row: int, time: float, amounts: Array, source: int, rates: Array) -> None:
+    """Add `amounts[source]`, which is one amount or one for each half-life, at `time`."""
+    blank = True
+    for column in range(len(rates)):
+        blank &= counters[row, 1 + column] == 0
+    gap = 0.0 if blank else time - counters[row, TIME]
+    if gap >= 0:
+        counters[row, TIME] = time
+    for column, rate in enumerate(rates):
+        old, amount = counters[row, 1 + column], amounts[source, min(column, amounts.shape[1] - 1)]
+        kept = np.exp2(-abs(gap) * rate)
+        counters[row, 1 + column] = old * kept + amount if gap >= 0 else old + amount * kept
+
+
+@kernel
+def add_all(counters: Array, rows: Array, times: Array, amounts: Array, rates: Array) -> None:
+    for index, row in enumerate(rows):
+        add(counters, row, times[index], amounts, index, rates)
+
+
+@kernel
+def value_at(counters: Array, row: int, column: int, time: float, rate: float) -> float:
+    """Before a counter's own time, this is its value at that time: the past is not kept."""
+    return counters[row, 1 + column] * np.exp2(-max(time - counters[row, TIME], 0.0) * rate)
+
+
+@kernel
+def values_at(counters: Array, time: float, rates: Array) -> Array:
+    values = np.empty((len(counters), len(rates)))
+    for row in range(len(counters)):
+        for column, rate in enumerate(rates):
+            values[row, column] = value_at(counters, row, column, time, rate)
+    return values
+
+
+@kernel
+def faded(counters: Array, time: float, rates: Array) -> Array:
+    """Which counters are under a billionth, both in themselves and of what they last were."""
+    gone = np.ones(len(counters), np.bool_)
+    for row in range(len(counters)):
+        for column, rate in enumerate(rates):
+            limit = 1e-9 * min(1.0, abs(counters[row, 1 + column]))
+            gone[row] &= abs(value_at(counters, row, column, time, rate)) <= limit
+    return gone

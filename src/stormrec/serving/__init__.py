@@ -1,0 +1,1 @@
+"""Answering queries, from the embedded engine's tables or from Memcached and Redis."""

@@ -1,0 +1,156 @@
+"""The shape of `stormrec.toml`. docs/settings.md describes each key."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from stormrec.settings.counters import (
+    DEFAULT_COUNTERS,
+    DEFAULT_RATIOS,
+    DEFAULT_TRENDS,
+    EVENT_FIELDS,
+    INTEREST,
+    INTEREST_HALF_LIVES,
+    TOP_HALF_LIVES,
+    Counter,
+    Ratio,
+    Trend,
+    Trending,
+)
+from stormrec.settings.fields import Action, Name, Section
+
+UNLIMITED = 2**31 - 1
+
+DEFAULT_ACTIONS = {
+    "impression": 0.0,
+    **dict.fromkeys(["view", "click"], 1.0),
+    **dict.fromkeys(["like", "bookmark", "favorite", "favourite", "wishlist"], 2.0),
+    **dict.fromkeys(["comment", "follow", "share", "cart", "add_to_cart", "addtocart"], 2.0),
+    **dict.fromkeys(["purchase", "buy", "order", "transaction"], 3.0),
+    **dict.fromkeys(["dislike", "cancel", "cancellation", "refund"], -1.0),
+}
+
+TEXTBOOK: dict[str, dict[str, Any]] = {
+    "similarity": {
+        "window": UNLIMITED,
+        "shrinkage": 0,
+        "distance_decay": 0,
+        "backward": 1,
+        "weighted": False,
+    },
+    "history": {"limit": UNLIMITED},
+}
+
+
+class Similarity(Section):
+    neighbours: int = Field(default=50, ge=1, le=10_000)
+    window: int = Field(default=20, ge=1, le=UNLIMITED)
+    shrinkage: float = Field(default=10, ge=0)
+    distance_decay: float = Field(default=0.5, ge=0, le=2)
+    backward: float = Field(default=0.5, ge=0, le=1)
+    weighted: bool = True
+
+
+class History(Section):
+    limit: int = Field(default=10_000, ge=100, le=UNLIMITED)
+
+
+class Duplicates(Section):
+    horizon: int = Field(default=5_000_000, ge=1, le=1_000_000_000)
+
+
+class Settings(Section):
+    preset: Literal["textbook"] | None = None
+    actions: dict[Action, Annotated[float, Field(ge=-1000, le=1000)]] = DEFAULT_ACTIONS
+    similarity: Similarity = Similarity()
+    history: History = History()
+    duplicates: Duplicates = Duplicates()
+    counters: dict[Name, Counter] = Field(default={}, max_length=64)
+    ratios: dict[Name, Ratio] = Field(default={})
+    trends: dict[Name, Trend] = Field(default={})
+    trending: Trending = Trending()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("preset") != "textbook":
+            return given
+        sections = {name: given.get(name, {}) for name in TEXTBOOK}
+        return given | {
+            name: TEXTBOOK[name] | keys for name, keys in sections.items() if isinstance(keys, dict)
+        }
+
+    @field_validator("actions")
+    @classmethod
+    def _over_default_actions(cls, actions: dict[str, float]) -> dict[str, float]:
+        return DEFAULT_ACTIONS | actions
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        names = [INTEREST, *self.counters, *self.ratios, *self.trends]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"the name {name!r} is taken by another counter, ratio or trend")
+        for name, ratio in self.ratios.items():
+            if fault := self._fault_of_ratio(ratio):
+                raise ValueError(f"ratios.{name}: {fault}")
+        for name, trend in self.trends.items():
+            counter = self.all_counters.get(trend.of)
+            if not counter or not {trend.short, trend.long} <= set(counter.half_lives):
+                raise ValueError(
+                    f"trends.{name}: there is no counter {trend.of!r} "
+                    f"with the half-lives {trend.short} and {trend.long}"
+                )
+        return self
+
+    def _fault_of_ratio(self, ratio: Ratio) -> str | None:
+        for name in (ratio.of, ratio.per):
+            if name not in self.all_counters:
+                return f"there is no counter {name!r}"
+        of, per = self.all_counters[ratio.of], self.all_counters[ratio.per]
+        if not set(of.half_lives) & set(per.half_lives):
+            return "its two counters have no half-life in common"
+        return None
+
+    @cached_property
+    def top_lists(self) -> dict[str, tuple[str, ...]]:
+        """The built-in counters that have top lists, and the fields that the lists are within."""
+        return {"/".join([INTEREST, *fields]): fields for fields in ((), *self.trending.within)}
+
+    @cached_property
+    def all_counters(self) -> dict[str, Counter]:
+        built_in = {
+            name: Counter(
+                by=(*fields, "item"), half_lives=TOP_HALF_LIVES if fields else INTEREST_HALF_LIVES
+            )
+            for name, fields in self.top_lists.items()
+        }
+        return built_in | DEFAULT_COUNTERS | self.counters
+
+    @cached_property
+    def expressions(self) -> dict[str, Ratio | Trend]:
+        """Declared ratios and trends, and the default ones that declared counters leave valid."""
+        ratios = {name: r for name, r in DEFAULT_RATIOS.items() if not self._fault_of_ratio(r)}
+        defaults: dict[str, Ratio | Trend] = {**ratios, **DEFAULT_TRENDS}
+        kept = {name: value for name, value in defaults.items() if name not in self.counters}
+        return {**kept, **self.ratios, **self.trends}
+
+    @cached_property
+    def context_fields(self) -> tuple[str, ...]:
+        """The fields that counters are keyed by, other than an event's own."""
+        fields = {field for counter in self.all_counters.values() for field in counter.by}
+        return tuple(sorted(fields - set(EVENT_FIELDS)))
+
+    def meaning(self) -> dict[str, Any]:
+        """The settings that give stored state its meaning, as JSON values by their dotted names.
+
+        State made under other values of these has to be rebuilt. All other settings just apply.
+        """
+        values = self.model_dump(mode="json")
+        del values["similarity"]["neighbours"], values["trending"]["size"]
+        return {"preset": self.preset} | {
+            f"{section}.{key}": value
+            for section in ("actions", "similarity", "counters", "trending")
+            for key, value in values[section].items()
+        }

@@ -1,0 +1,149 @@
+"""Decide which events count, and keep the stream's clock. One task sees every record in order."""
+
+import numpy as np
+
+from stormrec.columns.index import distinct
+from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.rows import Rows
+from stormrec.events.schema import Kind
+from stormrec.stages.records import TOUCH
+from stormrec.stages.stage import Batch, Stage, Streams
+from stormrec.state.model import ONLY
+
+_RECENT = 64  # the clock is the upper quartile of this many last events' times
+_MOST_EVENTS_UNTIDIED = 1 << 20
+
+
+class Admit(Stage):
+    name = "admit"
+    single = True
+    takes = ("records",)
+    gives = (
+        "touches",  # by user: TOUCH, for each event that is of interest or against it
+        "admitted",  # by item: the events that count, and the catalogue changes among them
+    )
+    owns = ("clock", "ids", "tombstones")
+
+    def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
+        clocks = self.tables["clock"].get(ONLY)
+        clock, given = clocks.heads[0], {}
+        if (records := streams.get("records")) is not None:
+            admitted = self._forget(batch, self._drop_duplicates(records, clock), clock)
+            batch.repeats = records.size - admitted.size
+            recent, users, touches, items = _admit(clocks.heads, clocks.tails, admitted.heads)
+            self._tidy(batch, clock)
+            self.tables["clock"].put(Rows(ONLY, clocks.heads, np.array([0, len(recent)]), recent))
+            given = {
+                "touches": Rows.of_heads(users, touches),
+                "admitted": Rows(items, *admitted[1:]),
+            }
+        batch.now, batch.events = float(clock["now"]), int(clock["events"])
+        return given
+
+    def _drop_duplicates(self, records: Rows, clock: np.void) -> Rows:
+        rows = records.keys.nonzero()[0]
+        if not len(rows):
+            return records
+        firsts, which = distinct(records.keys[rows])
+        ids = self.tables["ids"].get(records.keys[rows[firsts]])
+        fresh = np.ones(records.size, np.bool_)
+        fresh[rows] = _fresh(ids.heads, which, clock["ids"], self.settings.duplicates.horizon)
+        clock["ids"] += len(rows)
+        self.tables["ids"].put(ids)
+        return records.where(fresh)
+
+    def _forget(self, batch: Batch, records: Rows, clock: np.void) -> Rows:
+        requests = records.heads["kind"] == Kind.FORGET
+        if self.tables["tombstones"].is_new and not requests.any():
+            return records
+        users = records.heads["user"].copy()
+        firsts, which = distinct(users)
+        tombstones = self.tables["tombstones"].get(users[firsts])
+        heads = records.heads.copy()
+        kept = _bury(heads, which, tombstones.heads, clock["newest"])
+        buried = np.unique(which[requests])
+        self.tables["tombstones"].put(tombstones.take(buried))
+        batch.forgotten = tuple(tombstones.keys[buried].tolist())
+        return records._replace(heads=heads).where(kept)
+
+    def _tidy(self, batch: Batch, clock: np.void) -> None:
+        """Tidying scans tables, so it comes as the stream grows by a share of itself."""
+        events = int(clock["events"])
+        if events - int(clock["tidied"]) > min(events // 8, _MOST_EVENTS_UNTIDIED):
+            batch.tidy, clock["tidied"] = True, events
+            oldest = clock["ids"] - self.settings.duplicates.horizon
+            for ids in self.tables["ids"].scan() if oldest > 0 else ():
+                self.tables["ids"].delete(ids.keys[ids.heads <= oldest])
+
+
+@kernel
+def _fresh(serials: Array, which: Array, serial: int, horizon: int) -> Array:
+    fresh = np.empty(len(which), np.bool_)
+    for row, index in enumerate(which):
+        serial += 1
+        fresh[row] = serials[index] == 0 or serial - serials[index] > horizon
+        if fresh[row]:
+            serials[index] = serial
+    return fresh
+
+
+@kernel
+def _bury(records: Array, which: Array, tombstones: Array, newest: float) -> Array:
+    """Set tombstones, and say which records are not behind one.
+
+    A tombstone covers what the stream has seen, so that a replay stays out and a return counts.
+    """
+    kept = np.ones(len(records), np.bool_)
+    for row, index in enumerate(which):
+        record, tombstone = records[row], tombstones[index]
+        if record.kind == Kind.FORGET:
+            tombstone.until = max(tombstone.until, min(newest, record.time))
+            tombstone.set = True
+        elif record.kind == Kind.EVENT:
+            kept[row] = not (tombstone.set and record.time <= tombstone.until)
+            newest = max(newest, record.time) if kept[row] else newest
+    # Events ahead of a request in one batch count as they would have: for all but their user.
+    forgotten = np.zeros(len(tombstones), np.bool_)
+    for row in range(len(records) - 1, -1, -1):
+        forgotten[which[row]] |= records[row].kind == Kind.FORGET
+        if forgotten[which[row]]:
+            records[row].user = 0
+    return kept
+
+
+@kernel
+def _admit(clocks: Array, recent: Array, records: Array) -> tuple[Array, Array, Array, Array]:
+    """Move the clock. Returns its new recent times, the touches' users, them, and all items."""
+    clock, times = clocks[0], np.empty(len(recent) + len(records))
+    users, touches = np.empty(len(records), np.uint64), np.empty(len(records), TOUCH)
+    items = np.empty(len(records), np.uint64)
+    timed, touched = len(recent), 0
+    for index in range(timed):
+        times[index] = recent[index]
+    for row, record in enumerate(records):
+        items[row] = record.item
+        if record.kind == Kind.EVENT:
+            clock.events += 1
+            clock.newest = max(clock.newest, record.time)
+            times[timed] = record.time
+            timed += 1
+        if record.weight != 0 and record.user:
+            users[touched], touch = record.user, touches[touched]
+            touch.id, touch.time, touch.weight = record.item, record.time, record.weight
+            touched += 1
+    recent = times[max(timed - _RECENT, 0) : timed]
+    if timed:
+        clock.now = _upper_quartile(recent)
+    return recent, users[:touched], touches[:touched], items
+
+
+@kernel
+def _upper_quartile(times: Array) -> float:
+    ordered = np.empty_like(times)
+    for count, time in enumerate(times):  # nearly in order already
+        at = count
+        while at and ordered[at - 1] > time:
+            ordered[at] = ordered[at - 1]
+            at -= 1
+        ordered[at] = time
+    return ordered[(len(times) - 1) * 3 // 4]

@@ -1,0 +1,85 @@
+"""Keep items' names and fields, and key each event's increments by the fields of its moment."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stormrec.columns.index import distinct
+from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.rows import Rows
+from stormrec.columns.texts import Texts
+from stormrec.counting.counter import counters_of
+from stormrec.counting.keys import Subjects, facets_of
+from stormrec.events.schema import Kind
+from stormrec.settings import Settings
+from stormrec.settings.counters import EVENT_FIELDS
+from stormrec.stages.stage import Batch, Stage, Streams
+from stormrec.state.model import Model
+
+
+class Catalogue(Stage):
+    name = "catalogue"
+    takes = ("admitted", "item_names", "item_changes")
+    owns = ("names", "fields", "facets")
+
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._counters = {f"increments/{name}": c for name, c in counters_of(settings).items()}
+        self.gives = tuple(self._counters)  # by counter key: this batch's part of each counter
+
+    def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
+        if (joined := self.join(streams)) is None:
+            return {}
+        increments = {name: counter.increments(*joined) for name, counter in self._counters.items()}
+        return {name: rows for name, rows in increments.items() if rows is not None}
+
+    def join(self, streams: Streams) -> tuple[Array, Subjects] | None:
+        """Apply the batch to the catalogue. Returns its events, and what they can be keyed by."""
+        if (names := streams.get("item_names")) is not None:
+            known = self.tables["names"].get(names.keys).lengths > 0
+            if not known.all():
+                self.tables["names"].put(names.where(~known))
+        if (records := streams.get("admitted")) is None:
+            return None
+        facets = self.tables["facets"].get(records.keys)
+        if (changes := streams.get("item_changes")) is not None:
+            versions = _versions(distinct(records.keys)[1], records.heads["kind"] == Kind.ITEM)
+            facets = Rows.concat([facets, self._change(changes)]).take(versions)
+        if records.heads["kind"].any():
+            events = records.heads["kind"] == Kind.EVENT
+            records, facets = records.where(events), facets.where(events)
+        own = {field: records.heads[field].copy() for field in EVENT_FIELDS}
+        return records.heads, Subjects(own, records, facets)
+
+    def _change(self, changes: Rows) -> Rows:
+        """Returns the item's facets after each change."""
+        stored = _objects(self.tables["fields"].get(changes.keys))
+        latest: dict[int, dict[str, Any]] = {}
+        versions = []
+        for item, old, change in zip(changes.keys.tolist(), stored, _objects(changes), strict=True):
+            fields = latest.get(item, old) | change
+            latest[item] = {name: value for name, value in fields.items() if value is not None}
+            versions.append(latest[item])
+        texts = Texts.of_bytes([msgspec.json.encode(fields) for fields in versions])
+        facets = facets_of(versions)._replace(keys=changes.keys)
+        self.tables["fields"].put(Rows.of_tails(changes.keys, *texts))
+        self.tables["facets"].put(facets)
+        return facets
+
+
+def _objects(rows: Rows) -> list[dict[str, Any]]:
+    texts = Texts(rows.tails, rows.offsets).to_bytes()
+    return [msgspec.json.decode(text or b"{}") for text in texts]
+
+
+@kernel
+def _versions(items: Array, is_change: Array) -> Array:
+    """For each record, its own row; or, once its item has changed, that change's, counted on."""
+    versions, latest, change = np.arange(len(items)), np.zeros_like(items), len(items)
+    for row, item in enumerate(items):
+        if is_change[row]:
+            latest[item] = change
+            change += 1
+        versions[row] = latest[item] or row
+    return versions

@@ -1,0 +1,1 @@
+"""What the stages remember: tables of flat arrays, saved and loaded by key group."""

@@ -1,0 +1,75 @@
+"""Tables to pieces and back. Redis and the embedded file keep the same pieces."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from stormrec.columns.codec import pack, unpack
+from stormrec.columns.index import KEY_GROUPS, key_groups
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+from stormrec.state.table import Table
+
+FORMAT_VERSION = 1
+"""Covers the layouts in `model.py`, keys, pieces and logged batches."""
+
+_LEAST_COST = 2048  # of a piece, in bytes, so that many tiny ones get folded too
+_FOLDS_AT_ONCE = KEY_GROUPS // 8  # groups grow alike, and would all come due together
+
+
+class Piece(NamedTuple):
+    """One key group of one table: a base, which replaces its earlier pieces, or a delta."""
+
+    table: str
+    group: int
+    base: bool
+    data: bytes
+
+
+class Checkpointer:
+    """Saves what changed. Once a group's deltas outweigh its base it saves a new base instead.
+
+    So both what is written and what must be loaded stay in proportion.
+    """
+
+    def __init__(self, tables: Mapping[str, Table]) -> None:
+        self._tables = tables
+        self._base_bytes: dict[str, Array] = defaultdict(lambda: np.zeros(KEY_GROUPS, np.int64))
+        self._delta_bytes: dict[str, Array] = defaultdict(lambda: np.zeros(KEY_GROUPS, np.int64))
+        for table in tables.values():
+            table.durable = True
+
+    def save(self, whole: bool = False) -> Iterator[Piece]:
+        """The pieces that follow the last saved or loaded ones; with `whole`, a base of all.
+
+        They count as saved from here on: if storing them fails, load the tables afresh.
+        """
+        for name, table in self._tables.items():
+            bases = np.full(KEY_GROUPS, True) if whole else self._due(name)
+            rows = table.save(bases)
+            ends = np.searchsorted(key_groups(rows.keys), np.arange(KEY_GROUPS + 1))
+            for group in np.flatnonzero(bases | (ends[1:] > ends[:-1])).tolist():
+                data = pack(rows.cut(ends[group], ends[group + 1]))
+                base = bool(bases[group] or not self._base_bytes[name][group])
+                yield self._weigh(Piece(name, group, base, data))
+
+    def load(self, pieces: Iterable[Piece]) -> None:
+        """Fill empty tables. Each group's pieces come in order, from its last base."""
+        for piece in pieces:
+            self._tables[piece.table].load(unpack(self._weigh(piece).data, Rows))
+
+    def _due(self, name: str) -> Array:
+        excess = self._delta_bytes[name] - np.maximum(self._base_bytes[name], 8 * _LEAST_COST)
+        due = excess > 0
+        due[excess.argsort()[:-_FOLDS_AT_ONCE]] = False
+        return due
+
+    def _weigh(self, piece: Piece) -> Piece:
+        if piece.base:
+            self._base_bytes[piece.table][piece.group] = len(piece.data)
+            self._delta_bytes[piece.table][piece.group] = 0
+        else:
+            self._delta_bytes[piece.table][piece.group] += max(len(piece.data), _LEAST_COST)
+        return piece

@@ -1,0 +1,76 @@
+"""Every table and its layout. A change here is a change of the stored format."""
+
+from typing import Protocol
+
+import numpy as np
+
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import BYTE, Rows
+from stormrec.settings import Settings
+from stormrec.state.pair_table import PairTable
+from stormrec.state.table import Table
+
+ONLY = np.zeros(1, np.uint64)
+"""The key of a table's only row."""
+
+FLOAT, COUNT = np.dtype(np.float64), np.dtype(np.int64)
+CLOCK = np.dtype(
+    [("now", FLOAT), ("newest", FLOAT), ("events", COUNT), ("ids", COUNT), ("tidied", COUNT)]
+)
+TOMBSTONE = np.dtype([("until", FLOAT), ("set", np.bool_)], align=True)
+ENTRY = np.dtype([("id", np.uint64), ("time", FLOAT), ("weight", np.float32), ("blocked", BYTE)])
+FACET = np.dtype([("field", np.uint64), ("value", np.uint64)])
+BOUND = np.dtype([("closeness", FLOAT), ("other", np.uint64)])
+NEIGHBOUR = np.dtype([("other", np.uint64), ("together", np.float32), ("similarity", np.float32)])
+PLACE = np.dtype([("id", np.uint64), ("level", FLOAT)])
+SCORED = np.dtype([("id", np.uint64), ("score", FLOAT)])
+READY = np.dtype([("events", COUNT), ("batch", COUNT)])
+
+
+class Source(Protocol):
+    """Where a query finds rows: in a `Model`, or in Memcached and Redis."""
+
+    def get(self, table: str, keys: Array) -> Rows: ...
+
+
+class Model:
+    """All tables, by name. In a bolt, only those that its stage owns or watches are filled."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.numerators = PairTable()
+        self.tables: dict[str, Table] = {
+            # The stream's own time and counts, over the times of its last events.
+            "clock": Table(CLOCK, FLOAT),
+            # By event id: its serial number among the events that had an id.
+            "ids": Table(COUNT),
+            # By forgotten user: their events up to this time never count again.
+            "tombstones": Table(TOMBSTONE),
+            # By user: how many events they had, and their items in order of first contact.
+            "histories": Table(COUNT, ENTRY),
+            # By item: the sum of its users' weights.
+            "denominators": Table(FLOAT),
+            "numerators": self.numerators,
+            # By item: its nearest items, best first, and a bound on all the others.
+            "shortlists": Table(BOUND, NEIGHBOUR),
+            # By item: its id as text, its catalogue fields as JSON, and the same as keys.
+            "names": Table(tail=BYTE),
+            "fields": Table(tail=BYTE),
+            "facets": Table(tail=FACET),
+            # By user: a list made in that batch, when they had that many events. Only in Redis.
+            "lists": Table(READY, SCORED),
+        }
+        for name, counter in settings.all_counters.items():
+            # The time, a value for each half-life and, if it is by user, a mark of the user.
+            width = 1 + len(counter.half_lives) + ("user" in counter.by)
+            self.tables[f"counters/{name}"] = Table(np.dtype((FLOAT, (width,))))
+        for name in settings.top_lists:
+            # By scope: a list for each of `TOP_HALF_LIVES`, all of one length, end to end.
+            self.tables[f"tops/{name}"] = Table(tail=PLACE)
+
+    def get(self, table: str, keys: Array) -> Rows:
+        return self.tables[table].get(keys)
+
+
+def is_served(table: str) -> bool:
+    """Whether queries need the table, so that a topology keeps its rows in Redis."""
+    return table not in ("ids", "tombstones", "numerators")
