@@ -21,7 +21,7 @@ _CLOCK = (
     r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?"
     r"\s*(?:(?<sign>[+-])(?<zone_hour>[01]?\d):?(?<zone_minute>[0-5]\d)?(?:\s+\(.*\)|\s+UTC)?)?"
     r"(?:\s|$)"
-)
+).replace(r"\d", "[0-9]")
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
 _PLAIN_DAYS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _ORDERS = {

@@ -59,7 +59,7 @@ def renamer(mapping: Mapping[str, str], progress: Progress) -> Rename | None:
 
 def _choose_keys(keys: list[str], progress: Progress) -> Rename | None:
     """Dicts that use our names mean what they would in Kafka. Others are read like a table."""
-    ours = set(REQUIRED[progress.kind]) <= set(keys)
+    ours = REQUIRED[progress.kind] <= set(keys)
     if progress.options.columns or (not ours and progress.recognised(keys)[0]):
         return renamer(progress.choose(keys, "The dicts"), progress)
     progress.mapping = {field: field for field in fields_of_kind(progress.kind) if field in keys}

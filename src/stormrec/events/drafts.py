@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from stormrec.events.rules import TOO_DEEP, Faults
 from stormrec.events.times import to_epoch, to_number
 
 DEFAULT_ACTION = "click"
+DEFAULT_VALUE = 1.0
 
 
 def ids(values: Sequence[Any], field: str, faults: Faults) -> Texts:
@@ -41,7 +43,7 @@ def amounts(values: Sequence[Any]) -> Array:
 
 
 def contexts(values: Sequence[Any], faults: Faults) -> Texts:
-    if values.count(None) == len(values):
+    if set(map(type, values)) <= {NoneType}:
         return Texts.missing(len(values))
     return _each(values, _to_json, "context", faults)
 
@@ -86,13 +88,13 @@ def _each(
 def _numbers(
     values: Sequence[Any], convert: Callable[[Any], float], defaults: Array | None
 ) -> Array:
-    """A missing number is its row's default, or 1."""
+    """A missing number is its row's default, or the default value."""
     if set(map(type, values)) <= {int, float}:
         try:
             return np.array(values, np.float64)
         except OverflowError:
             pass
-    numbers = np.ones(len(values)) if defaults is None else defaults.copy()
+    numbers = np.full(len(values), DEFAULT_VALUE) if defaults is None else defaults.copy()
     for row, value in enumerate(values):
         if value is not None and (not isinstance(value, str) or value.strip()):
             numbers[row] = convert(value)
@@ -137,4 +139,4 @@ def _plain(value: object) -> object:
     raise TypeError(type(value))
 
 
-_encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode

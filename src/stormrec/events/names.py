@@ -7,7 +7,7 @@ from functools import lru_cache
 from stormrec.errors import InputError
 from stormrec.events.schema import Kind
 
-REQUIRED = {Kind.EVENT: ("user", "item"), Kind.ITEM: ("item",), Kind.FORGET: ("user",)}
+REQUIRED = {Kind.EVENT: {"user", "item"}, Kind.ITEM: {"item"}, Kind.FORGET: {"user"}}
 
 _WHO = "user|customer|visitor|person|member|client|account|shopper|buyer|reader|viewer"
 _WHAT = "item|product|article|content|movie|film|book|song|track|video|post|listing|stock|sku"
@@ -74,7 +74,7 @@ def recognised(cells: Sequence[str], kind: Kind, given: Mapping[str, str]) -> tu
         for field, patterns in _SPELLINGS[kind].items()
         if (_named(given[field], cells) if given.get(field) else _best(patterns, cells))
     }
-    return found.issuperset(REQUIRED[kind]), len(found)
+    return found >= REQUIRED[kind], len(found)
 
 
 def fields_of_kind(kind: Kind) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ def _choose(
     columns: tuple[str, ...], kind: Kind, given: tuple[tuple[str, str], ...]
 ) -> dict[str, str]:
     chosen = {field: _given(field, column, columns, kind) for field, column in given}
-    own_names = kind == Kind.EVENT and set(REQUIRED[kind]) <= set(map(_plain, columns))
+    own_names = kind == Kind.EVENT and REQUIRED[kind] <= set(map(_plain, columns))
     for field, patterns in _SPELLINGS[kind].items():
         if field in chosen:
             continue
@@ -96,8 +96,8 @@ def _choose(
             cures = " or ".join(_option(field, column) for column in found)
             raise InputError(f"{_listed(found)} could each be the {field}. Add {cures}.")
         chosen[field] = found[0] if found else ""
-    for field in REQUIRED[kind]:
-        if not chosen[field]:
+    for field in _SPELLINGS[kind]:
+        if field in REQUIRED[kind] and not chosen[field]:
             raise InputError(
                 f"no column is named like the {field}. The columns are {_listed(columns)}. "
                 f"Add --column {field}=NAME."

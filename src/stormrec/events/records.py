@@ -31,7 +31,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=
     item: Any = ""
     action: Any = ""
     timestamp: Any = None
-    value: Any = 1.0
+    value: Any = drafts.DEFAULT_VALUE
     id: Any = ""
     session: Any = ""
     context: Any = None

@@ -8,6 +8,7 @@ from typing import Any
 from stormrec.errors import InputError
 from stormrec.events import ordering
 from stormrec.events.dicts import read_dicts
+from stormrec.events.names import REQUIRED
 from stormrec.events.options import ReadOptions
 from stormrec.events.progress import Progress
 from stormrec.events.records import FIELDS, from_dicts
@@ -46,7 +47,11 @@ def read(
     with it as a whole raises `InputError` before any event is seen. The same source, `arrival`
     and `skip` always give the same chunks. `skip` leaves out the first so many data rows.
     """
-    if isinstance(source, dict) and "item" in source and not (options.columns or skip):
+    if (
+        isinstance(source, dict)
+        and source.keys() >= REQUIRED[kind]
+        and not (options.columns or skip)
+    ):
         mapping = {field: field for field in FIELDS if field in source}
         return Reading([from_dicts([source], arrival, _first_row, kind)], mapping, 1, 1)
 

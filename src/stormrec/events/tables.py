@@ -88,7 +88,7 @@ def _draft(
         ids("item"),
         _actions(fields.get("action"), count, faults),
         time,
-        _amounts(fields["value"]) if "value" in fields else np.ones(count),
+        _amounts(fields["value"]) if "value" in fields else np.full(count, drafts.DEFAULT_VALUE),
         ids("id"),
         ids("session"),
         _contexts(fields.get("context"), others, faults)
@@ -123,6 +123,7 @@ def _amounts(column: pl.Series) -> Array:
     if len(column) <= FEW_ROWS or not (column.dtype.is_numeric() or column.dtype == pl.String):
         return drafts.amounts(column.to_list())
     numbers = to_floats(column)
+    numbers[column.is_null().to_numpy()] = drafts.DEFAULT_VALUE
     if len(rows := np.isnan(numbers).nonzero()[0]):
         numbers[rows] = drafts.amounts(column.gather(rows).to_list())
     return numbers

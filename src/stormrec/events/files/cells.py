@@ -19,6 +19,7 @@ _NOTHING = ["NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "
 _NOT_A_NUMBER = ["NaN", "nan"]
 _DRESSED_ID = r'^(?:(-?[0-9]+)[.,]00?|="(.*)")$'  # 17850.0, ="007"
 _ROUNDED_ID = r"^-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"  # 1.23457E+18
+_TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 
 
 class Cells(NamedTuple):
@@ -36,7 +37,13 @@ class TextTable:
     ) -> None:
         self._names = header.names
         self._prefix = f"{name}, {unit}"
-        self._table = Table([column for column in header.names if column], progress, name)
+        columns = [column for column in header.names if column]
+        self._halves = (
+            _date_and_time(columns) if "timestamp" not in progress.options.columns else []
+        )
+        if self._halves:
+            columns = [*(c for c in columns if c not in self._halves), " + ".join(self._halves)]
+        self._table = Table(columns, progress, name)
         self._fields = {column: field for field, column in self._table.mapping.items()}
         self._numbers = Numbers(progress.options.decimal_comma, comma_is_likely)
 
@@ -49,11 +56,17 @@ class TextTable:
         kept = self._data_rows(frame, cells.faults)
         if len(kept) < frame.height:
             frame = frame[kept]
+        if self._halves:
+            frame = frame.with_columns(_joined(*self._halves)).drop(self._halves)
         faults = {int(np.searchsorted(kept, row)): fault for row, fault in cells.faults.items()}
 
         def place(row: int) -> str:
             return f"{self._prefix} {cells.numbers[kept[row]]}"
 
+        if "title" in self._table.mapping:
+            item, title = (pl.col(self._table.mapping[field]) for field in ("item", "title"))
+            totals = frame.select(item.str.contains(_TOTAL) & title.is_null()).to_series()
+            faults |= dict.fromkeys(totals.arg_true(), "the row is a total")
         frame = pl.DataFrame([self._tidy(column, faults, place) for column in frame])
         return self._table.chunk(frame, faults, place, lambda row: cells.record(int(kept[row])))
 
@@ -84,3 +97,18 @@ class TextTable:
                 faults.setdefault(row, f"{field} {LOST_DIGITS}")
             return column.str.replace(_DRESSED_ID, "${1}${2}")
         return column
+
+
+def _date_and_time(columns: list[str]) -> list[str]:
+    """The two columns, where a file has its timestamp in two."""
+    names = {column.lower(): column for column in columns}
+    split = names.keys() & {"date", "time", "datetime", "timestamp"} == {"date", "time"}
+    return [names["date"], names["time"]] if split else []
+
+
+def _joined(date: str, time: str) -> pl.Expr:
+    # A sheet's date comes with a midnight, and its time of day with a date in 1899.
+    day = pl.col(date).str.strip_suffix(" 00:00:00")
+    clock = pl.col(time).str.replace(r"^1899-12-3. ", "")
+    both = pl.when(clock.str.contains(r"^\d\d?:")).then(day + " " + clock)
+    return both.otherwise(clock.fill_null(day)).alias(f"{date} + {time}")

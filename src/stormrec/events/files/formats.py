@@ -48,6 +48,6 @@ def _read_parquet(file: IO[bytes], name: str, progress: Progress) -> Iterator[Ch
         )
         table = Table(scan.collect_schema().names(), progress, name)
         yield from table.read(scan.collect_batches(chunk_size=ordering.CHUNK_ROWS))
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"{name} is damaged or cut short ({reason}). Get a new copy.") from None

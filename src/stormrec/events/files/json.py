@@ -33,7 +33,7 @@ def read_json(file: IO[bytes], name: str, progress: Progress, *, lines: bool) ->
         raise not_utf8(name)
     file.seek(len(BOM_UTF8) if head.startswith(BOM_UTF8) else 0)
     rows = head.removeprefix(BOM_UTF8).strip().splitlines()
-    lines = lines or not rows or _are_lines(rows)
+    lines = not rows or (not rows[0].startswith(b"[") and (lines or _are_lines(rows[:20])))
     batches = _lines(file, name) if lines else _document(file.read(), name, progress)
     if not (first := next(batches, None)):
         return
@@ -53,14 +53,10 @@ def read_json(file: IO[bytes], name: str, progress: Progress, *, lines: bool) ->
 
 
 def _are_lines(rows: list[bytes]) -> bool:
-    """In a document of several lines, no object stands whole and alone at the margin."""
-    whole = _decoded([row for row in rows[:20] if row.startswith(b"{")])
-    return (
-        len(rows) > 1
-        and bool(whole)
-        and not any(row.rstrip().endswith(b"[") for row in rows[:20])
-        and not rows[0].startswith(b"[")
-    )
+    """Whether whole objects stand on lines of their own, with no list opened around them."""
+    if len(rows) < 2 or any(row.rstrip().endswith(b"[") for row in rows):
+        return False
+    return bool(_decoded([row for row in rows if row.startswith(b"{")]))
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[Batch]:

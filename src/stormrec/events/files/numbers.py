@@ -5,8 +5,12 @@ import polars as pl
 from stormrec.errors import InputError
 from stormrec.events.rules import Describe
 
-_GROUPING = r"(\d)[\s'\u2019](\d{3})"
-_CURRENCY = r"^(-?)\p{Sc}\s*|\s*\p{Sc}$"
+_REWRITES = (
+    (r"^(-?)\p{Sc}\s*|\s*\p{Sc}$", "${1}"),  # a currency
+    (r"^\((.+)\)$|^(.+)-$|^\u2212(.+)$", "-${1}${2}${3}"),  # an accountant's or a printer's minus
+    *[(r"(\d)[\s'\u2019](\d{3})", "${1}${2}")] * 2,  # thousands; twice, as the matches overlap
+)
+_DRESSED = r"^[^:/]*[,\s'(\u2019\u2212\p{Sc}][^:/]*$|-$"
 _WITH_POINT = r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d+)?(?:[eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?(?:[eE][+-]?\d+)?$"
 
@@ -21,11 +25,12 @@ class Numbers:
 
     def plain(self, column: pl.Series, place: Describe) -> pl.Series:
         """The column with its numbers as a program writes them, and other cells as they are."""
-        odd = r"^[^:/]*[.,\s'\u2019\u2212\p{Sc}][^:/]*$"
-        if not column.str.contains(odd if self._comma_is_likely else odd.replace(".", "")).any():
+        odd = _DRESSED + r"|^[^:]*\.[^:]*$" * self._comma_is_likely
+        if not column.str.contains(odd).any():
             return column
-        bare = column.str.replace(_CURRENCY, "${1}").str.replace("\u2212", "-")
-        bare = bare.str.replace_all(_GROUPING, "${1}${2}").str.replace_all(_GROUPING, "${1}${2}")
+        bare = column
+        for pattern, replacement in _REWRITES:
+            bare = bare.str.replace_all(pattern, replacement)
         point, comma = bare.str.contains(_WITH_POINT), bare.str.contains(_WITH_COMMA)
         self._shown |= {
             mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()
@@ -44,9 +49,12 @@ class Numbers:
 
     def in_context(self, column: pl.Series) -> pl.Series:
         """A context column with decimal points for its decimal commas, in a file that has them."""
-        if self._comma_is_likely and self._told is not False:
-            return column.str.replace(r"^(-?\d+),(\d{1,2})$", "${1}.${2}")
-        return column
+        if not self._comma_is_likely or self._told is False:
+            return column
+        number = column.str.contains(r"^-?(?:\d+|\d{1,3}(?:[.\s]\d{3})+),\d{1,2}$")
+        if not number.any():
+            return column
+        return column.str.replace_all(r"[.\s]", "").str.replace(",", ".").zip_with(number, column)
 
     def _is_comma(self, column: pl.Series, doubtful: pl.Series, place: Describe) -> bool:
         if self._told is not None:

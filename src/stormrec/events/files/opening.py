@@ -70,7 +70,10 @@ def _unpacked(file: IO[bytes], name: str, stack: ExitStack) -> Any:
             zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True), stack
         )
     if head.startswith(b"PK\x03\x04"):
-        return _member(file, name, stack)
+        try:
+            return _member(file, name, stack)
+        except RuntimeError as error:  # a password, or a rare kind of compression
+            raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from None
     return file
 
 
@@ -84,10 +87,7 @@ def _member(file: IO[bytes], name: str, stack: ExitStack) -> IO[bytes]:
         return file
     if len(members) != 1:
         raise InputError(f"{name} holds {len(members)} files. Unpack it and name those to read.")
-    try:
-        return stack.enter_context(archive.open(members[0]))
-    except RuntimeError as error:  # a password, or a rare kind of compression
-        raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from None
+    return stack.enter_context(archive.open(members[0]))
 
 
 def _copy(stream: Any, stack: ExitStack) -> IO[bytes]:
