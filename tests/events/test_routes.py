@@ -138,3 +138,9 @@ def test_nothing_is_no_error(source):
 def test_what_is_no_source_is_refused(source):
     with pytest.raises(InputError, match="Give a path, a table"):
         read(source, arrival=NOW)
+
+
+@pytest.mark.parametrize(("given", "action"), [({}, "click"), ({"action": " Buy"}, "buy")])
+def test_one_action_throughout(given, action):
+    frame = pl.DataFrame({"user": range(FEW_ROWS + 1), "item": "i", **given})
+    assert column(frame, "action") == [action] * frame.height

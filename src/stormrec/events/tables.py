@@ -110,13 +110,19 @@ def _ids(column: pl.Series, field: str, faults: Faults) -> Texts:
 
 def _actions(column: pl.Series | None, count: int, faults: Faults) -> Texts:
     if column is None:
-        return drafts.actions([""], faults).take(np.zeros(count, np.int64))
+        return _repeated(drafts.actions([""], faults), count)
     if count <= FEW_ROWS or not _is_text(column):
         return drafts.actions(column.to_list(), faults)
     column = column.cast(pl.String).fill_null("")
+    if (column == column[0]).all():
+        return _repeated(drafts.actions([column[0]], faults), count)
     distinct = column.unique()
     codes = column.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
     return drafts.actions(distinct.to_list(), faults).take(codes)
+
+
+def _repeated(one: Texts, count: int) -> Texts:
+    return Texts(np.tile(one.data, count), np.arange(count + 1, dtype=np.int64) * len(one.data))
 
 
 def _amounts(column: pl.Series) -> Array:
