@@ -29,6 +29,8 @@ class Report:
     reasons: Counter[str] = field(default_factory=Counter)
     columns: dict[str, str] = field(default_factory=dict, repr=False)
     """The column that each field was read from."""
+    notes: list[str] = field(default_factory=list)
+    """Which files were skipped, whole or in part, because the store already has them."""
 
     def add_rejects(self, rejects: list[Reject]) -> None:
         if rejects:

@@ -1,0 +1,3 @@
+from stormrec.cli import main
+
+main()

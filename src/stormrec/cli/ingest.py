@@ -1,0 +1,134 @@
+"""`stormrec ingest` and `stormrec items`: files in."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from stormrec.cli.options import AsJson, Reader, Target, command
+from stormrec.cli.output import counted, note, progress, say, say_json, say_table
+from stormrec.cli.rejects import rejects_file, say_rejects
+from stormrec.errors import InputError
+
+if TYPE_CHECKING:
+    from stormrec.backend import Report
+    from stormrec.events.schema import Events, Reject
+
+app = Typer()
+
+Files = Annotated[
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx, compressed or not; - is standard input.",
+    ),
+]
+RejectsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Write every rejected row to this CSV file.")
+]
+
+_ACTIONS_SHOWN = 20
+
+
+@app.command()
+@command
+def ingest(
+    files: Files,
+    target: Target,
+    reader: Reader,
+    rejects: RejectsFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn from files of events."""
+    from stormrec.events.frames import to_series
+
+    counts: Counter[str] = Counter()
+
+    def count_actions(events: "Events") -> None:
+        counts.update(dict(to_series(events.action).rename("action").value_counts().rows()))
+
+    keywords = reader.keywords()
+    with rejects_file(rejects) as keep, target.open(create=True) as recommender:
+        report = _load(recommender.ingest, files, keywords, keep, count_actions)
+        weights = recommender.settings.actions
+    actions = {
+        action: {
+            "events": count,
+            "weight": weights.get(action, weights["click"]),
+            "known": action in weights,
+        }
+        for action, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+    }
+    _conclude(report, "event", actions, as_json)
+
+
+@app.command()
+@command
+def items(
+    files: Files,
+    target: Target,
+    reader: Reader,
+    rejects: RejectsFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set items' titles, categories and other fields from a catalogue."""
+    keywords = reader.keywords()
+    with rejects_file(rejects) as keep, target.open(create=True) as recommender:
+        report = _load(recommender.update_items, files, keywords, keep)
+    _conclude(report, "item", {}, as_json)
+
+
+def _load(
+    method: Callable[..., "Report"],
+    files: list[str],
+    keywords: dict[str, Any],
+    on_rejects: Callable[[list["Reject"]], None],
+    on_events: Callable[["Events"], None] = lambda events: None,
+) -> "Report":
+    with progress(files[0] if len(files) == 1 else counted(len(files), "file")) as advance:
+
+        def on_chunk(report: "Report", events: "Events", rejects: list["Reject"]) -> None:
+            on_events(events)
+            on_rejects(rejects)
+            advance(report.accepted + report.rejected, report.total)
+
+        return method(files, on_chunk=on_chunk, **keywords)
+
+
+def _conclude(report: "Report", noun: str, actions: dict[str, Any], as_json: bool) -> None:
+    for message in report.notes:
+        note(message)
+    if as_json:
+        fields = ("accepted", "rejected", "repeats", "columns", "reasons", "notes")
+        say_json({field: getattr(report, field) for field in fields} | {"actions": actions})
+    else:
+        _say_report(report, noun, actions)
+    if report.rejected and not report.accepted:
+        raise InputError(
+            "Every row was rejected. Check the columns that were used, and correct them with "
+            "--column FIELD=NAME."
+        )
+
+
+def _say_report(report: "Report", noun: str, actions: dict[str, Any]) -> None:
+    if report.columns:
+        say("Columns: " + ", ".join(f"{field}={name}" for field, name in report.columns.items()))
+    if actions:
+        say("Actions:")
+        shown = list(actions.items())[:_ACTIONS_SHOWN]
+        say_table([(a["events"], name, _weight(a)) for name, a in shown], indent="  ")
+        if len(actions) > len(shown):
+            say(f"  and {len(actions) - len(shown):,} more")
+    say(f"Accepted {counted(report.accepted, noun)}.")
+    if report.repeats:
+        say(f"{report.repeats:,} of them did not count: a known id, or a forgotten user.")
+    if report.rejected:
+        say(f"Rejected {counted(report.rejected, 'row')}:")
+        say_rejects(report)
+
+
+def _weight(action: dict[str, Any]) -> str:
+    remark = "" if action["known"] else " (unknown, so as a click; set it under [actions])"
+    return f"weight {action['weight']:g}{remark}"

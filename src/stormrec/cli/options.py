@@ -1,0 +1,124 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from stormrec.cli.output import explain_compiling
+from stormrec.errors import InputError, StoreError, UnavailableError
+
+if TYPE_CHECKING:
+    from stormrec.recommender import Recommender
+
+DEFAULT_STORE = Path("stormrec.db")
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+HowMany = Annotated[int, Option("-n", metavar="N", help="How many results.")]
+ConfigFile = Annotated[
+    Path | None,
+    Option(
+        "--config",
+        metavar="FILE",
+        help="Settings. Default: the file that STORMREC_CONFIG names, or ./stormrec.toml.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Which recommender a command works on."""
+
+    config: ConfigFile = None
+    db: Annotated[
+        Path | None, Option(metavar="FILE", help=f"The embedded store. Default: ./{DEFAULT_STORE}.")
+    ] = None
+    cluster: Annotated[bool, Option("--cluster", help="Use the running topology.")] = False
+
+    def __post_init__(self) -> None:
+        if self.cluster and self.db:
+            raise InputError("Give --db for an embedded store or --cluster, not both.")
+
+    def store(self, create: bool = False) -> Path:
+        path = (self.db or DEFAULT_STORE).expanduser()
+        if not (create or (path.exists() and path.stat().st_size)):
+            raise StoreError(
+                f"There is no store {path}. Make one with `stormrec ingest FILE`, "
+                "or name another with --db or --cluster."
+            )
+        return path
+
+    def open(self, create: bool = False) -> "Recommender":
+        from stormrec.recommender import Recommender
+
+        if not self.cluster:
+            return Recommender(self.store(create), self.config)
+        try:
+            return Recommender.connect(self.config)
+        except ModuleNotFoundError as error:
+            raise UnavailableError(
+                f"--cluster needs the package {error.name}. Install stormrec's extra, "
+                "as in: pip install '.[storm]'"
+            ) from None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to read a file."""
+
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="A field's column, as in user=CustomerID. Repeatable."),
+    ] = None
+    names: Annotated[
+        str | None, Option(metavar="A,B,...", help="The columns of a file that has no header.")
+    ] = None
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2026.")
+    ] = None
+    time_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="A strftime pattern, epoch, or excel.")
+    ] = None
+    decimal_comma: Annotated[
+        bool | None, Option("--decimal-comma/--decimal-point", help="How to read 1,234.")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `Recommender.ingest` or `ReadOptions`."""
+        columns: dict[str, str] = {}
+        for pair in self.column or ():
+            field, equals, name = (part.strip() for part in pair.partition("="))
+            if not equals:
+                raise InputError(f"--column {pair} needs a field and a name: user=CustomerID.")
+            if columns.setdefault(field.lower(), name) != name:
+                raise InputError(f"--column names two columns for {field}. Keep one.")
+        names = [name.strip() for name in self.names.split(",")] if self.names else ()
+        others = {name: value for name, value in vars(self).items() if name != "column"}
+        return others | {"columns": columns, "names": names}
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Goes under `@app.command()`. Spreads a `Target` or `Reader` parameter into its options."""
+    own = inspect.signature(function).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(function)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{member: values.pop(member) for member in members[name]})
+        explain_compiling()
+        function(**values)
+
+    spread = [parameter for name, parameter in own.items() if name not in groups]
+    spread += [parameter for group in members.values() for parameter in group.values()]
+    run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in spread]
+    )
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return run

@@ -1,0 +1,101 @@
+"""Results go to standard output, and all else to standard error. Users' text stays text."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+# Control characters, line separators, and the marks that reorder what is shown.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+Advance = Callable[[int, int], None]
+"""Takes how much is done, and of how much."""
+
+
+def plain(text: object) -> str:
+    """One line that a terminal can only display."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(line: object = "") -> None:
+    _write(plain(line), sys.stdout)
+
+
+def note(line: object) -> None:
+    _write(plain(line), sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    _write(json.dumps(value), sys.stdout)
+
+
+def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns: text to the left, and numbers to the right."""
+    from rich.cells import cell_len
+
+    table = [[(_cell(value), isinstance(value, int | float)) for value in row] for row in rows]
+    widths = [max(cell_len(text) for text, _ in column) for column in zip(*table, strict=True)]
+    for row in table:
+        cells = []
+        for (text, is_number), width in zip(row, widths, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if is_number else text + padding)
+        say(indent + "  ".join(cells).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Advance]:
+    """A bar, if standard error is a terminal. It pulses until it is first advanced."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    console = Console(file=sys.stderr)
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(plain(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def explain_compiling() -> None:
+    """From now on, say why the command waits if a kernel has to be compiled."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not Notice.given:
+                Notice.given = True
+                note(
+                    "Compiling for this machine. This happens once, and takes up to half a minute."
+                )
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.4f}"
+    return f"{value:,}" if isinstance(value, int) else plain(value)
+
+
+def _write(line: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

@@ -1,0 +1,52 @@
+"""Rejected rows, for the terminal and for a file."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stormrec.cli.output import plain, say_table
+from stormrec.errors import InputError
+
+if TYPE_CHECKING:
+    from stormrec.backend import Report
+    from stormrec.events.schema import Reject
+
+_PLACES_SHOWN = 3
+_HEADER = "place,reason,record"
+
+
+def say_rejects(report: "Report") -> None:
+    rows = []
+    for reason, count in report.reasons.most_common():
+        places = [r.place for r in report.rejects if r.reason == reason][:_PLACES_SHOWN]
+        rows.append((count, reason, "; ".join(places + ["..."] * (count > len(places)))))
+    say_table(rows, indent="  ")
+
+
+@contextmanager
+def rejects_file(path: Path | None) -> Iterator[Callable[[Sequence["Reject"]], None]]:
+    """A function that adds rejects to a CSV file, if there is a `path`."""
+    if path is None:
+        yield lambda rejects: None
+        return
+    if path.is_file():
+        with path.open("rb") as old:
+            if old.readline(100).strip() not in (b"", _HEADER.encode()):
+                raise InputError(f"--rejects would overwrite {path}. Name a new file.")
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(_HEADER.split(","))
+
+        def add(rejects: Sequence["Reject"]) -> None:
+            writer.writerows(map(_inert, reject) for reject in rejects)
+            file.flush()  # a full disk is then met while the ingest can still be undone
+
+        yield add
+
+
+def _inert(text: str) -> str:
+    """A cell that a spreadsheet will not take for a formula."""
+    text = plain(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

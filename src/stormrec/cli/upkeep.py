@@ -1,0 +1,48 @@
+"""`stormrec status`, `forget`, `rebuild` and `export`: looking after a store."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Typer
+
+from stormrec.cli.options import AsJson, Target, command
+from stormrec.cli.output import progress, say, say_json, say_table
+
+app = Typer()
+
+
+@app.command()
+@command
+def status(target: Target, as_json: AsJson = False) -> None:
+    """How many events are in, and what holds the memory."""
+    with target.open() as recommender:
+        facts = recommender.status()
+    if as_json:
+        say_json(facts)
+        return
+    memory = facts.pop("memory", {})
+    say_table((name, _shown(name, value)) for name, value in facts.items())
+    if memory:
+        say(f"Memory: {_size(sum(memory.values()))}")
+        largest = sorted(memory, key=memory.get, reverse=True)
+        say_table([(table, _size(memory[table]).rjust(9)) for table in largest], indent="  ")
+
+
+@app.command()
+@command
+def forget(user: Annotated[str, Argument(metavar="USER")], target: Target) -> None:
+    """Erase a user, and take their part out of the similarities."""
+    with target.open() as recommender, progress("Forgetting"):
+        recommender.forget(user)
+    say(f"The topology will forget {user}." if target.cluster else f"Forgot {user}.")
+
+
+def _shown(name: str, value: Any) -> str:
+    if type(value) is not int:
+        return str(value)
+    return _size(value) if name == "bytes" else f"{value:,}"
+
+
+def _size(count: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count)
