@@ -44,7 +44,9 @@ OnChunk = Callable[[Report, Events, list[Reject]], None]
 
 
 class Backend(Protocol):
-    settings: Settings
+    @property
+    def settings(self) -> Settings:
+        """A topology's may change from one `reading` to the next."""
 
     def ingest(
         self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from stormrec.settings.cluster import Kafka, Memcached, Redis, Topology
 from stormrec.settings.counters import (
     DEFAULT_COUNTERS,
     DEFAULT_RATIOS,
@@ -70,6 +71,10 @@ class Settings(Section):
     ratios: dict[Name, Ratio] = Field(default={})
     trends: dict[Name, Trend] = Field(default={})
     trending: Trending = Trending()
+    topology: Topology = Topology()
+    kafka: Kafka = Kafka()
+    redis: Redis = Redis()
+    memcached: Memcached = Memcached()
 
     @model_validator(mode="before")
     @classmethod

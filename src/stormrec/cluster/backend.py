@@ -1,0 +1,86 @@
+"""A running topology behind a `Recommender`: writes go to Kafka, reads to Memcached and Redis."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from stormrec.backend import OnChunk, Report
+from stormrec.cluster.kafka.client import Client
+from stormrec.cluster.kafka.producer import Producer
+from stormrec.cluster.redis.reader import Reader
+from stormrec.errors import UnavailableError
+from stormrec.events.options import ReadOptions
+from stormrec.events.schema import Events, Kind
+from stormrec.events.source import read
+from stormrec.settings import Settings
+from stormrec.state.model import ONLY, Source
+
+
+class Cluster:
+    def __init__(self, settings: Settings) -> None:
+        self._reader, self._kafka = Reader(settings), Client(settings)
+        self._producer = Producer(self._kafka)
+        with suppress(UnavailableError):  # events can be written before any topology has run
+            self._reader.view()
+
+    @property
+    def settings(self) -> Settings:
+        """The topology's, as of the last read. Our own only say where the servers are."""
+        return self._reader.settings
+
+    def ingest(
+        self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
+    ) -> Report:
+        reading = read(source, arrival=time.time(), kind=kind, options=options)
+        report = Report(total=reading.total, columns=reading.mapping)
+        for events, rejects in reading:
+            self.write(events)
+            report.accepted += events.size
+            report.add_rejects(rejects)
+            if on_chunk:
+                on_chunk(report, events, rejects)
+        return report
+
+    def write(self, events: Events) -> None:
+        self._producer.write(events)
+
+    @contextmanager
+    def reading(self) -> Iterator[Source]:
+        yield self._reader.view()
+
+    def status(self) -> dict[str, Any]:
+        self._reader.view()
+        # In this order, so that at lag 0 "events" has all that Kafka held before the call.
+        ends, standing = self._kafka.ends(), self._reader.standing()
+        events = int(self._reader.view().get("clock", ONLY).heads[0]["events"])
+        offsets = standing.progress.offsets
+        lag = sum(max(end - offsets.get(partition, 0), 0) for partition, end in ends.items())
+        return {
+            "events": events,
+            "lag": lag if standing.progress.settled else max(lag, 1),
+            "dead_letters": sum(self._kafka.ends(self._kafka.dead_letters).values()),
+            "running": standing.running,
+            "epoch": standing.epoch,
+            "trouble": standing.trouble,
+        }
+
+    def wait(self, seconds: float = 60) -> dict[str, Any]:
+        """Until the lag is 0, through any outage. Returns the status then."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                status = self.status()
+                if not status["lag"]:
+                    return status
+                cause = status["trouble"] or f"The lag is {status['lag']:,}."
+            except UnavailableError as error:
+                cause = str(error)
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"The topology did not catch up in {seconds:g} s. {cause}")
+            time.sleep(0.1)
+
+    def close(self) -> None:
+        self._producer.close()
+        self._kafka.close()
+        self._reader.close()

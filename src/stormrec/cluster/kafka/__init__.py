@@ -1,0 +1,1 @@
+"""Records into Kafka and out of it."""

@@ -1,0 +1,79 @@
+"""Kafka records as rows: the offset is the key, and the value the tail."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stormrec.cluster.protocol.messages import RAW
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import BYTE, Rows
+from stormrec.columns.texts import Texts
+from stormrec.events.records import from_json
+from stormrec.events.schema import Kind
+from stormrec.stages.stage import Streams
+
+ORIGIN = np.dtype([("partition", np.int32), ("arrival", np.float64), ("kind", BYTE)])
+NO_RECORDS = Rows.blank(np.empty(0, np.uint64), ORIGIN, BYTE)
+
+# In a header, so that whoever can only write an event's JSON cannot make it anything else.
+KIND_HEADER = "stormrec-kind"
+_KINDS = {kind.name.lower().encode(): kind for kind in Kind}
+_UNKNOWN_KIND = 255
+_LONGEST_SHOWN = 100_000  # characters; even escaped, they fit in a Kafka record
+
+
+class DeadLetter(msgspec.Struct):
+    reason: str
+    partition: int
+    offset: int
+    record: str
+
+
+def headers_of(kind: int) -> list[tuple[str, bytes]]:
+    return [(KIND_HEADER, Kind(kind).name.lower().encode())] if kind else []
+
+
+def rows_of(partition: int, records: Sequence[Any]) -> Rows:
+    """From what a consumer polled of one partition."""
+    heads = np.zeros(len(records), ORIGIN)
+    milliseconds = np.array([record.timestamp for record in records], np.float64)
+    heads["partition"] = partition
+    heads["arrival"] = np.where(milliseconds < 0, time.time(), milliseconds / 1000)
+    for row, record in enumerate(records):
+        if record.headers and KIND_HEADER in (headers := dict(record.headers)):
+            heads["kind"][row] = _KINDS.get(headers[KIND_HEADER], _UNKNOWN_KIND)
+    values = Texts.of_bytes([record.value or b"" for record in records])
+    offsets = np.array([record.offset for record in records], np.uint64)
+    return Rows(offsets, heads, values.offsets, values.data)
+
+
+def times_of(records: Rows) -> Array:
+    """One partition's arrivals, made never to go back."""
+    return np.maximum.accumulate(records.heads["arrival"])
+
+
+def interleave(partitions: Mapping[int, Rows]) -> Rows:
+    """In order of arrival, with each partition's own order kept. The same rows give the same."""
+    parts = [rows for _, rows in sorted(partitions.items()) if rows.size]
+    if len(parts) < 2:
+        return parts[0] if parts else NO_RECORDS
+    times = np.concatenate([times_of(rows) for rows in parts])
+    return Rows.concat(parts).take(times.argsort(kind="stable"))
+
+
+def to_events(streams: dict[str, Rows], set_aside: Callable[[list[DeadLetter]], None]) -> Streams:
+    """What the first stage takes, from what the spout sent."""
+    if (records := streams.get(RAW)) is None:
+        return {}
+    values, origins = Texts(records.tails, records.offsets).to_bytes(), records.heads
+    events, rejects = from_json(values, origins["arrival"], str, origins["kind"])
+    letters = []
+    for place, reason, record in rejects:
+        partition, offset = int(origins["partition"][int(place)]), int(records.keys[int(place)])
+        letters.append(DeadLetter(reason, partition, offset, record[:_LONGEST_SHOWN]))
+    if letters:
+        set_aside(letters)
+    return {"events": events}

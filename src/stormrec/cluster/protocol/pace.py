@@ -1,0 +1,74 @@
+"""When to publish, checkpoint and sweep, and how large a batch may be."""
+
+import math
+
+from stormrec.cluster.protocol.messages import Order
+from stormrec.settings.cluster import Topology
+from stormrec.settings.fields import seconds
+from stormrec.stages.flow import batch_limit
+from stormrec.stages.stage import Batch
+
+_QUIET = 0.2  # seconds without a record, after which the stream is settled
+_PULSE = 1.0  # between empty batches, by which a lost task is noticed
+_MOST_UNPUBLISHED = 2.0  # seconds for which a backlog's rows are merged before they are written
+_FIRST_CAP, _LEAST_CAP = 4096, 64
+
+
+class Pace:
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._interval = seconds(topology.checkpoint_interval)
+        self._slow = seconds(topology.timeout) / 4
+        self._cap = _FIRST_CAP
+        self.restart(0.0)
+
+    def restart(self, now: float) -> None:
+        self._settled = False
+        self._moved = self._sent = now
+        self._publish_due = self._settle_due = now
+        self._checkpoint_due, self._sweep_due = now + self._interval, now + 5
+
+    def limit(self, records_so_far: int) -> int:
+        return min(batch_limit(records_so_far), self._cap, self._topology.batch_records)
+
+    def shrink(self) -> None:
+        """A batch that is too large to finish in time would otherwise be tried for ever."""
+        self._cap = max(self._cap // 2, _LEAST_CAP)
+
+    def flowing(self, number: int, now: float, backlog: bool) -> Order:
+        """For a batch that moves the stream on."""
+        sweep, checkpoint = now >= self._sweep_due, now >= self._checkpoint_due
+        publish = checkpoint or not backlog or now >= self._publish_due
+        # Neither comes due again until this one is done.
+        if sweep:
+            self._sweep_due = math.inf
+        if checkpoint:
+            self._checkpoint_due = math.inf
+        if publish:
+            self._publish_due = now + _MOST_UNPUBLISHED
+        self._settled, self._moved, self._sent = False, now, now
+        return Order(Batch(number, sweep), publish, checkpoint)
+
+    def idle(self, number: int, now: float) -> Order | None:
+        """For an empty batch, if one is due. Only call with no batch in flight."""
+        if not self._settled and now >= max(self._moved + _QUIET, self._settle_due):
+            self._settled, self._sent = True, now
+            self._sweep_due = self._checkpoint_due = math.inf
+            return Order(Batch(number, sweep=True), publish=True, checkpoint=True)
+        if now >= self._sent + _PULSE:
+            self._sent = now
+            return Order(Batch(number))
+        return None
+
+    def done(self, order: Order, settles: bool, now: float, took: float) -> None:
+        if took > self._slow:
+            self.shrink()
+        else:
+            self._cap = min(self._cap * 2, self._topology.batch_records)
+        if order.checkpoint:
+            self._checkpoint_due = now + self._interval
+        # A sweep holds up the batches behind it, so it gets only a small share of the time.
+        if order.batch.sweep:
+            self._sweep_due = now + min(max(100 * took, 5), 60)
+        if settles:
+            self._settle_due = now + min(4 * took, 2)

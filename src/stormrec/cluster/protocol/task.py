@@ -1,0 +1,129 @@
+"""What every bolt does: join a batch, apply it, pass it on, store it, and only then ack."""
+
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from stormrec.cluster.protocol.inbox import Inbox, merge
+from stormrec.cluster.protocol.messages import (
+    OPENING,
+    Checkpoint,
+    EpochEnded,
+    Message,
+    Order,
+    Part,
+    Splitter,
+)
+from stormrec.cluster.protocol.plan import Address, Plan, route
+from stormrec.cluster.protocol.shard import Shard
+from stormrec.cluster.redis.ledger import Ledger
+from stormrec.columns.codec import unpack
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+from stormrec.errors import StormrecError
+from stormrec.stages.stage import Streams
+
+log = logging.getLogger(__name__)
+
+Prepare = Callable[[dict[str, Rows]], Streams]
+"""From the streams that arrived to those that the stage takes."""
+
+
+class Post(Protocol):
+    """Carries a task's tuples. Each ticket is acked or failed exactly once."""
+
+    def send(self, receiver: Address, part: Part, anchor: str) -> None: ...
+    def ack(self, ticket: str) -> None: ...
+    def fail(self, ticket: str) -> None: ...
+
+
+class Task:
+    def __init__(
+        self, plan: Plan, address: Address, ledger: Ledger, post: Post, prepare: Prepare = dict
+    ) -> None:
+        self.shard: Shard | None = None
+        self._plan, self._address, self._ledger = plan, address, ledger
+        self._post, self._prepare = post, prepare
+        self._edges = [(edge, plan.tasks(edge.receiver)) for edge in plan.out_of(address.component)]
+        self._epoch: str | None = None
+        self._held: set[str] = set()
+        # What was sent to this task's predecessor is lost, and only a timeout would tell.
+        ledger.end_epoch()
+
+    def receive(self, sender: Address, part: Part, ticket: str) -> None:
+        if part.serial != OPENING and part.epoch != self._epoch:
+            self._post.fail(ticket)  # its epoch is over, or this task missed the opening
+            return
+        if part.serial == OPENING:
+            self._leave()
+        self._held.add(ticket)
+        try:
+            if part.serial == OPENING:
+                self._open(part.epoch, unpack(part.data, Checkpoint))
+                self._ack([ticket])
+            else:
+                (self._late if sender in self._late else self._early).add(sender, part, ticket)
+                self._advance()
+        except EpochEnded as reason:
+            log.info("%s leaves epoch %s: %s.", self._address, part.epoch, reason)
+            self._leave()
+        except Exception as error:  # the process lives on, since its death would end the worker
+            trouble = f"{self._address} failed: {str(error) or type(error).__name__}"
+            log.error("%s", trouble, exc_info=not isinstance(error, StormrecError))
+            self._ledger.complain(trouble)
+            self._leave()
+
+    def _open(self, epoch: str, checkpoint: Checkpoint) -> None:
+        self._writer = self._ledger.writer(epoch)
+        self._writer.check()
+        # Kept if still good: a load that outlasts the timeout must not begin again for ever.
+        if not self.shard or self.shard.at != checkpoint:
+            self.shard = None  # frees its memory first
+            self.shard = Shard(self._plan, self._address, self._ledger, checkpoint)
+        self.shard.repair(self._writer)
+        edges, tasks = self._plan.into(self._address.component), self._plan.tasks
+        self._early, self._late = (
+            Inbox(task for edge in edges if edge.backward == late for task in tasks(edge.sender))
+            for late in (False, True)
+        )
+        self._epoch, self._splitter, self._applied = epoch, Splitter(epoch), False
+
+    def _advance(self) -> None:
+        """Take turns: a batch from earlier stages, then what later stages changed in it."""
+        assert self.shard
+        while (inbox := self._late if self._applied else self._early).is_whole:
+            messages, tickets = inbox.take()
+            self.shard.mirror(message.mirrors for message in messages)
+            if not self._applied:
+                # The sender farthest downstream has the most of the header filled in.
+                order = messages[-1].order
+                streams = self._prepare(merge([message.streams for message in messages]))
+                given, changed = self.shard.apply(order, streams)
+                self._pass_on(order, given, changed, anchor=tickets[0])
+                self.shard.store(self._writer, order, given)
+            self._applied = not self._applied
+            self._ack(tickets)
+
+    def _pass_on(
+        self, order: Order, given: dict[str, Rows], changed: dict[str, Array], anchor: str
+    ) -> None:
+        assert self.shard
+        model = self.shard.model
+        for edge, receivers in self._edges:
+            mirrors = {n: model.get(n, changed[n]) for n in edge.mirrors if n in changed}
+            shares = {n: route(given[n], len(receivers)) for n in edge.streams if n in given}
+            for at, receiver in enumerate(receivers):
+                streams = {name: rows[at] for name, rows in shares.items() if rows[at].size}
+                for part in self._splitter.parts(receiver, Message(order, streams, mirrors)):
+                    self._post.send(receiver, part, anchor)
+
+    def _ack(self, tickets: list[str]) -> None:
+        for ticket in tickets:
+            self._held.remove(ticket)
+            self._post.ack(ticket)
+
+    def _leave(self) -> None:
+        self._epoch = None
+        for ticket in sorted(self._held):
+            self._post.fail(ticket)
+        self._held.clear()

@@ -1,0 +1,140 @@
+"""Who owns a topology's name, which epoch may write, and the committed checkpoint."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+
+from stormrec.cluster.protocol.messages import Checkpoint, Cut, EpochEnded
+from stormrec.cluster.redis.client import Client
+from stormrec.cluster.redis.writer import Progress, Writer, encode
+from stormrec.columns.kernel import Array
+from stormrec.errors import StoreError, StormrecError, UnavailableError
+from stormrec.settings import check_meaning
+from stormrec.settings.cluster import CLUSTER_SECTIONS
+from stormrec.state.checkpoint import FORMAT_VERSION, Piece
+
+_PIECES_AT_ONCE = 32
+
+
+class Ledger:
+    """`owner` is the same in all components of one submitted topology, and in no other."""
+
+    def __init__(self, client: Client, owner: str) -> None:
+        self._client, self._owner = client, owner
+
+    def claim(self) -> Checkpoint | None:
+        """Take the lease, and return the committed checkpoint."""
+        client = self._client
+        client.check_server()
+        name, holder = client.settings.topology.name, client.run(("claim",), self._owner).decode()
+        if holder != self._owner:
+            raise UnavailableError(
+                f"The name {name!r} is in use by the running topology {holder}. "
+                "Kill that one, or give this one another topology.name."
+            )
+        return self.committed()
+
+    def committed(self) -> Checkpoint | None:
+        """Refuses one that would mean something else under these settings."""
+        client, name = self._client, self._client.settings.topology.name
+        checkpoint, version, meaning = self._state("checkpoint", "format", "meaning")
+        if not checkpoint:
+            return None
+        check_format(version, client)
+        check_meaning(json.loads(meaning), client.settings, f"The model of {name!r}")
+        return msgspec.json.decode(checkpoint, type=Checkpoint)
+
+    def begin(self, checkpoint: Checkpoint) -> str:
+        """Fence out every earlier epoch. Returns the new one's name."""
+        settings, (last, stored) = self._client.settings, self._state("epoch", "checkpoint")
+        epoch = f"{epoch_number(last) + 1}-{secrets.token_hex(4)}"
+        model = settings.model_dump_json(exclude=set(CLUSTER_SECTIONS))
+        edition = hashlib.sha256(f"{FORMAT_VERSION}{model}".encode()).hexdigest()[:16]
+        # Only the very first checkpoint may be absent.
+        parent = encode(checkpoint) if stored or checkpoint.number else b""
+        self._client.run(
+            ("begin",), self._owner, epoch, parent, encode(checkpoint), checkpoint.generation,
+            edition, "format", FORMAT_VERSION, "meaning", json.dumps(settings.meaning()),
+            "settings", model, "progress", encode(Progress(checkpoint.offsets)),
+        )  # fmt: skip
+        return epoch
+
+    def writer(self, epoch: str) -> Writer:
+        return Writer(self._client, epoch)
+
+    def pieces(
+        self, checkpoint: Checkpoint, tables: Iterable[str], groups: Array
+    ) -> Iterator[Piece]:
+        """What `Checkpointer.load` takes. `groups` marks the wanted key groups."""
+        client, generation = self._client, checkpoint.generation
+        slots = [(table, group) for table in tables for group in np.flatnonzero(groups).tolist()]
+        if not slots:
+            return
+        with client.reaching():
+            fields = [f"{table}:{group}" for table, group in slots]
+            index = client.redis.hmget(client.key(generation, "index"), fields)
+            wanted = [
+                (f"{field}:{int(batch)}", (*slot, at == 0))
+                for slot, field, batches in zip(slots, fields, index, strict=True)
+                for at, batch in enumerate((batches or b"").split())
+            ]
+            for start in range(0, len(wanted), _PIECES_AT_ONCE):
+                part = dict(wanted[start : start + _PIECES_AT_ONCE])
+                found = client.redis.hmget(client.key(generation, "pieces"), list(part))
+                for name, data in zip(part, found, strict=True):
+                    if data is None:
+                        self._check_committed(checkpoint)
+                        raise StoreError(
+                            f"{client.place} lacks the checkpoint's piece {name}. "
+                            "Restore Redis from a backup."
+                        )
+                    yield Piece(*part[name], data)
+        self._check_committed(checkpoint)
+
+    def journal(self, checkpoint: Checkpoint) -> list[Cut]:
+        """The committed batches, as far back as `topology.journal` keeps them."""
+        client = self._client
+        with client.reaching():
+            entries = client.redis.lrange(client.key(checkpoint.generation, "journal"), 0, -1)
+        return [cut for entry in entries for cut in msgspec.json.decode(entry, type=list[Cut])]
+
+    # Where Redis is out of reach these three do nothing: that ends the epoch by itself.
+
+    def end_epoch(self) -> None:
+        self._try("end_epoch")
+
+    def complain(self, trouble: str) -> None:
+        """Tell readers what is wrong, until the next commit."""
+        self._try("complain", trouble)
+
+    def release(self) -> None:
+        self._try("release")
+
+    def _try(self, script: str, *arguments: str) -> None:
+        with suppress(StormrecError):
+            self._client.run((script,), self._owner, *arguments)
+
+    def _check_committed(self, checkpoint: Checkpoint) -> None:
+        if self._state("checkpoint") != [encode(checkpoint)]:
+            raise EpochEnded("its checkpoint is no longer the committed one")
+
+    def _state(self, *fields: str) -> list[bytes]:
+        with self._client.reaching():
+            return self._client.redis.hmget(self._client.key("state"), fields)
+
+
+def epoch_number(epoch: bytes | None) -> int:
+    return int(epoch.partition(b"-")[0]) if epoch else 0
+
+
+def check_format(version: bytes, client: Client) -> None:
+    if int(version) != FORMAT_VERSION:
+        raise StoreError(
+            f"{client.place} holds a model of format {int(version)}, and this stormrec reads "
+            f"format {FORMAT_VERSION}. Use the version of stormrec that wrote it."
+        )

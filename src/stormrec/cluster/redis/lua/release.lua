@@ -1,0 +1,3 @@
+if redis.call('GET', lease) == ARGV[2] then
+  redis.call('DEL', lease)
+end
