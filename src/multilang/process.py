@@ -1,0 +1,54 @@
+"""Preparing a component's process."""
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+from platformdirs import user_cache_path
+
+
+def take_stdout() -> TextIO:
+    """Keep the pipe to Storm for the protocol. All else that prints, even C, goes to the log."""
+    pipe = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return pipe
+
+
+def use_shipped_code() -> None:
+    """Run the stormrec that was submitted, from a folder that outlasts the submit.
+
+    Storm unpacks each submit in a new folder, and numba keeps compiled kernels by their path.
+    """
+    shipped = Path(__file__).parents[1] / "stormrec"
+    digest = _digest(shipped)
+    found = importlib.util.find_spec("stormrec")
+    installed = Path(found.origin).parent if found and found.origin else shipped
+    if installed != shipped and _digest(installed) == digest:
+        return
+    lasting = user_cache_path("stormrec") / "code" / digest
+    with suppress(OSError):  # another component was quicker, or there is nowhere to write
+        _copy(shipped, lasting)
+    sys.path.insert(0, str(lasting if lasting.exists() else shipped.parent))
+
+
+def _digest(package: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted([*package.rglob("*.py"), *package.rglob("*.lua")]):
+        digest.update(b"%b\0%b\0" % (bytes(path.relative_to(package)), path.read_bytes()))
+    return digest.hexdigest()[:16]
+
+
+def _copy(package: Path, folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
+            shutil.copytree(package, Path(work, "copy", package.name))
+            Path(work, "copy").rename(folder)
