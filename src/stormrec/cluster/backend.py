@@ -68,17 +68,16 @@ class Cluster:
     def wait(self, seconds: float = 60) -> dict[str, Any]:
         """Until the lag is 0, through any outage. Returns the status then."""
         deadline = time.monotonic() + seconds
-        while True:
-            try:
-                status = self.status()
-                if not status["lag"]:
+        while time.monotonic() < deadline:
+            with suppress(UnavailableError):
+                # Redis first, which is much the cheaper to ask.
+                if self._reader.standing().progress.settled and not (status := self.status())["lag"]:
                     return status
-                cause = status["trouble"] or f"The lag is {status['lag']:,}."
-            except UnavailableError as error:
-                cause = str(error)
-            if time.monotonic() > deadline:
-                raise UnavailableError(f"The topology did not catch up in {seconds:g} s. {cause}")
-            time.sleep(0.1)
+            time.sleep(0.05)
+        if not (status := self.status())["lag"]:
+            return status
+        cause = status["trouble"] or f"The lag is {status['lag']:,}."
+        raise UnavailableError(f"The topology did not catch up in {seconds:g} s. {cause}")
 
     def close(self) -> None:
         self._producer.close()
