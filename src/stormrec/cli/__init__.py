@@ -6,7 +6,7 @@ numba, Polars and pydantic only inside their functions.
 
 import typer
 
-from stormrec.cli import demo, ingest, queries, upkeep
+from stormrec.cli import demo, feed, ingest, queries, upkeep
 from stormrec.cli.exits import clean_exits
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(demo.app)
 app.add_typer(ingest.app)
+app.add_typer(feed.app)
 app.add_typer(queries.app)
 app.add_typer(upkeep.app)
 

@@ -71,7 +71,10 @@ class Cluster:
         while time.monotonic() < deadline:
             with suppress(UnavailableError):
                 # Redis first, which is much the cheaper to ask.
-                if self._reader.standing().progress.settled and not (status := self.status())["lag"]:
+                if (
+                    self._reader.standing().progress.settled
+                    and not (status := self.status())["lag"]
+                ):
                     return status
             time.sleep(0.05)
         if not (status := self.status())["lag"]:

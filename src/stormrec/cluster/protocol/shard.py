@@ -31,6 +31,7 @@ class Shard:
         self._owned = {name: self.model.tables[name] for name in self._stage.owns}
         self._unpublished: dict[str, list[Array]] = defaultdict(list)
         self._saved = checkpoint.number
+        self._only_serves = not (self._owned or plan.out_of(address.component))
 
         self._checkpointer = Checkpointer(self._owned)
         self._checkpointer.load(ledger.pieces(checkpoint, self._owned, self._groups))
@@ -54,6 +55,8 @@ class Shard:
     def apply(self, order: Order, streams: Streams) -> tuple[dict[str, Rows], dict[str, Array]]:
         """Returns what the stage gives, and the keys that it changed in each table."""
         self.at = None
+        if self._only_serves and not order.publish:
+            return {}, {}
         for table in self._owned.values():
             table.changes = []
         given = self._stage.apply(order.batch, streams)

@@ -1,0 +1,82 @@
+"""`stormrec feed`: events into Kafka."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from stormrec.cli.options import ConfigFile, Reader, Target, command
+from stormrec.cli.output import counted, progress, say
+from stormrec.cli.rejects import say_rejects
+from stormrec.errors import InputError
+
+if TYPE_CHECKING:
+    from stormrec.recommender import Recommender
+
+app = Typer()
+
+Files = Annotated[
+    list[str] | None,
+    Argument(metavar="[FILE...]", help="As for ingest. Default: a generated shop's traffic."),
+]
+Rate = Annotated[float | None, Option(metavar="N", min=0.001, help="Events a second.")]
+Speed = Annotated[
+    float | None, Option(metavar="X", min=0.001, help="A multiple of the file's own time.")
+]
+Limit = Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many events.")]
+
+
+@app.command()
+@command
+def feed(
+    reader: Reader,
+    files: Files = None,
+    config: ConfigFile = None,
+    rate: Rate = None,
+    speed: Speed = None,
+    limit: Limit = None,
+) -> None:
+    """Send events to the topology's Kafka topic: at full speed, unless told otherwise."""
+    if speed and (rate or not files):
+        raise InputError("--speed replays a file by its own times. Give a file, and no --rate.")
+    with (
+        Target(config, cluster=True).open() as recommender,
+        progress(files[0] if files else "Generated traffic, until Ctrl-C") as advance,
+    ):
+        from stormrec.backend import Report
+        from stormrec.cluster.feeder import Feeder
+        from stormrec.events.source import ReadOptions, read
+
+        report, options, start = Report(), ReadOptions(**reader.keywords()), time.monotonic()
+
+        def show(sent: int) -> None:
+            if totals := [total for total in (limit, files and report.total) if total]:
+                advance(sent + report.rejected, min(totals))
+
+        feeder = Feeder(recommender.backend.write, rate, speed, show)
+        for source in [files] if files else _generated(recommender, rate):
+            reading = read(source, arrival=time.time(), options=options)
+            report.total = reading.total
+            for events, rejects in reading:
+                report.add_rejects(rejects)
+                feeder.feed(
+                    events.cut(0, min(events.size, limit - feeder.sent)) if limit else events
+                )
+                if feeder.sent == limit:
+                    break
+            if feeder.sent == limit:
+                break
+    say(f"Sent {counted(feeder.sent, 'event')} in {time.monotonic() - start:.1f} s.")
+    if report.rejected:
+        say(f"Rejected {counted(report.rejected, 'row')}:")
+        say_rejects(report)
+
+
+def _generated(recommender: "Recommender", rate: float | None) -> Iterator[Any]:
+    from stormrec.demo import Shop
+
+    shop = Shop()
+    recommender.update_items(shop.catalogue)
+    # Events are dated when their part is read, so a part lasts no longer than a second.
+    return shop.stream(max(min(int(rate or 20_000), 20_000), 1))
