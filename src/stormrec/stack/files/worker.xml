@@ -1,0 +1,20 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Logging for workers and their components. The Supervisor looks for this file's name. -->
+<Configuration shutdownHook="disable">
+  <Properties>
+    <Property name="file">${sys:workers.artifacts}/${sys:storm.id}/${sys:worker.port}/worker.log</Property>
+  </Properties>
+  <Appenders>
+    <RollingFile name="file" fileName="${file}" filePattern="${file}.%i">
+      <PatternLayout pattern="%d %-5p %c{1} %m%n"/>
+      <SizeBasedTriggeringPolicy size="50 MB"/>
+      <DefaultRolloverStrategy max="2"/>
+    </RollingFile>
+  </Appenders>
+  <Loggers>
+    <Logger name="org.apache.storm.shade" level="warn"/>
+    <Root level="info">
+      <AppenderRef ref="file"/>
+    </Root>
+  </Loggers>
+</Configuration>
