@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# $(call needs,PROGRAM,PACKAGE) is the Debian package, if the program is missing.
+needs = $(if $(shell command -v $(1)),,$(2))
+MISSING = $(strip \
+	$(call needs,redis-server,redis-server) \
+	$(call needs,memcached,memcached) \
+	$(call needs,lein,leiningen) \
+	$(call needs,mvn,maven) \
+	$(call needs,javac,default-jdk-headless) \
+	$(call needs,chromium,chromium))
+apt_install = $(SUDO) apt-get update -qq && \
+	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
+
+.PHONY: test lint demo setup programs
+
+test: lint programs
+	$(BIN)/pytest
+
+lint: .venv/.with-storm-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/.with-core
+	$(BIN)/stormrec demo
+
+setup: .venv/.with-storm-dev programs
+
+programs:
+	$(if $(MISSING),$(call apt_install,$(MISSING)))
+
+# Debian ships the venv module's installer as a package of its own.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { $(call apt_install,python3-venv); }
+	$(PYTHON) -m venv .venv
+
+.venv/.with-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e .
+	@touch $@
+
+# As root, `sparse` refuses to start without LEIN_ROOT, before it reads any file of ours.
+.venv/.with-storm-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e '.[storm,dev]'
+	@grep -q LEIN_ROOT $(BIN)/activate || echo 'export LEIN_ROOT=1' >> $(BIN)/activate
+	@touch $@ .venv/.with-core
