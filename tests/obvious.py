@@ -62,7 +62,7 @@ def textbook_similarities(log):
     return found
 
 
-def default_similarities(log, window=20, shrinkage=10):
+def default_similarities(log, window=20, shrinkage=20):
     """item -> other -> similarity, by the formula in docs/model.md."""
     together, users = defaultdict(lambda: defaultdict(float)), defaultdict(float)
     for history in histories(log).values():

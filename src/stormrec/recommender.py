@@ -2,9 +2,11 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
 
 from stormrec.backend import Backend, OnChunk, Report
 from stormrec.embedded.backend import InMemory
@@ -13,12 +15,19 @@ from stormrec.events.options import ReadOptions
 from stormrec.events.records import forget_request
 from stormrec.events.schema import Kind
 from stormrec.events.times import to_seconds
-from stormrec.ranking.lists import Lister
-from stormrec.ranking.shortlist import Shortlists
-from stormrec.serving.arguments import count, one_key
-from stormrec.serving.results import Result, results_of
+from stormrec.serving.arguments import count, fields_of, id_key, id_keys, one_key, time_of
+from stormrec.serving.counters import context_keys, read_one
+from stormrec.serving.lists import NOBODY, Request
+from stormrec.serving.queries import Queries
+from stormrec.serving.results import Result, Touched, history_of
+from stormrec.serving.rules import RuleOptions, rules_of
+from stormrec.serving.selection import select
+from stormrec.serving.trending import trending
 from stormrec.settings import Config, Settings, load_settings
-from stormrec.state.model import ONLY
+from stormrec.state.model import stream_time
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Recommender:
@@ -41,9 +50,13 @@ class Recommender:
         return recommender
 
     def _use(self, backend: Backend) -> None:
-        self.backend = backend
-        self._shortlists = Shortlists(backend.settings.similarity)
-        self._lister = Lister(backend.settings)
+        self.backend, self._prepared = backend, Queries(backend.settings)
+
+    @property
+    def _queries(self) -> Queries:
+        if self._prepared.settings is not self.backend.settings:  # redeployed, or rebuilt
+            self._prepared = Queries(self.backend.settings)
+        return self._prepared
 
     @property
     def settings(self) -> Settings:
@@ -81,27 +94,81 @@ class Recommender:
         self.backend.write(forget_request(to_id(user, "user"), time.time()))
 
     def recommend(
-        self, user: object, n: int = 10, at: object = None, *, seen: bool = False
+        self,
+        user: object,
+        n: int = 10,
+        at: object = None,
+        *,
+        seen: bool = False,
+        context: Mapping[str, object] | None = None,
+        explain: bool = False,
+        **rules: Unpack[RuleOptions],
     ) -> list[Result]:
-        """The best items for a user, best first. With `seen`, their own items may be among them."""
-        key, n = one_key(user, "user"), count(n, "n")
-        with self.backend.reading() as source:
-            now = source.get("clock", ONLY).heads[0]["now"] if at is None else to_seconds(at)
-            history = source.get("histories", key)
-            ready = source.get("lists", key)
-            usable = at is None and not seen and ready.heads[0]["events"] == history.heads[0]
-            if usable and len(ready.tails) >= n:
-                ranked = ready.tails[:n]
-            else:
-                ranked = self._lister.rank(source, history.tails, now, n, seen)
-            return results_of(source, ranked["id"], ranked["score"])
+        """The best items for a user, or for a list of items such as a cart, the latest last.
 
-    def similar(self, item: object, n: int = 10) -> list[Result]:
-        """An item's nearest neighbours, best first: `similarity.neighbours` of them at most."""
-        key, n = one_key(item, "item"), count(n, "n")
+        With `seen`, their own items may be among the results. `context` overrides that of their
+        last events. With `explain`, each result also says why it is there.
+        """
+        if isinstance(user, list | tuple):
+            key, items = NOBODY, id_keys(user, "the list of items")
+        else:
+            key, items = one_key(user, "user"), None
+        values = context_keys(fields_of(context, "context"))
+        request = Request(
+            key, items, count(n, "n"), time_of(at), seen, values, explain, rules_of(rules)
+        )
         with self.backend.reading() as source:
-            nearest = self._shortlists.nearest(source, key).tails[:n]
-            return results_of(source, nearest["other"], nearest["similarity"])
+            return self._queries.lists.recommend(source, request)
+
+    def similar(self, item: object, n: int = 10, **rules: Unpack[RuleOptions]) -> list[Result]:
+        """An item's nearest neighbours, best first: `similarity.neighbours` of them at most."""
+        key, n, checked = one_key(item, "item"), count(n, "n"), rules_of(rules)
+        with self.backend.reading() as source:
+            nearest = self._queries.shortlists.nearest(source, key).tails
+            items, scores = nearest["other"].copy(), nearest["similarity"].astype(float)
+            return select(source, items, scores, checked, n, None)
+
+    def trending(
+        self,
+        n: int = 10,
+        at: object = None,
+        *,
+        within: Mapping[str, object] | None = None,
+        half_life: str = "1h",
+        rising: bool = False,
+        **rules: Unpack[RuleOptions],
+    ) -> list[Result]:
+        """The hottest items or the fastest-rising: overall, or within `{"category": "tea"}`."""
+        n, at, within = count(n, "n"), time_of(at), fields_of(within, "within")
+        with self.backend.reading() as source:
+            hot, now = self._queries.lists.hot, stream_time(source) if at is None else at
+            items, scores = trending(source, hot, within, half_life, rising, now)
+            return select(source, items, scores, rules_of(rules), n, at)
+
+    def counter(self, name: str, key: Mapping[str, object], at: object = None) -> dict[str, float]:
+        """A counter, ratio or trend under one key, by half-life."""
+        now = time.time() if at is None else to_seconds(at)
+        with self.backend.reading() as source:
+            return read_one(source, self._queries.features[name], key, now)
+
+    def counters(self, names: str | Sequence[str], keys: Any, at: object = None) -> "pl.DataFrame":
+        """`keys`, a table or dicts, with a column added for each name and half-life."""
+        from stormrec.serving.counter_frames import read_many
+
+        now = time.time() if at is None else to_seconds(at)
+        with self.backend.reading() as source:
+            return read_many(source, self._queries.features.named(names), keys, now)
+
+    def history(self, user: object) -> list[Touched]:
+        """A user's items, the latest first."""
+        with self.backend.reading() as source:
+            return history_of(source, one_key(user, "user"))
+
+    def items(self, items: Iterable[object]) -> list[dict[str, Any]]:
+        """Each item's catalogue fields."""
+        keys = np.array([id_key(item, "item") for item in items], np.uint64)
+        with self.backend.reading() as source:
+            return source.get("fields", keys).to_objects()
 
     def status(self) -> dict[str, Any]:
         """Has "events", the number applied, and "lag", the number whose effects are yet to come."""

@@ -6,7 +6,7 @@ numba, Polars and pydantic only inside their functions.
 
 import typer
 
-from stormrec.cli import demo, feed, ingest, queries, upkeep
+from stormrec.cli import counters, demo, feed, ingest, queries, stack, upkeep
 from stormrec.cli.exits import clean_exits
 
 app = typer.Typer(
@@ -21,7 +21,9 @@ app.add_typer(demo.app)
 app.add_typer(ingest.app)
 app.add_typer(feed.app)
 app.add_typer(queries.app)
+app.add_typer(counters.app)
 app.add_typer(upkeep.app)
+app.add_typer(stack.app, name="stack")
 
 
 def main() -> None:

@@ -19,6 +19,9 @@ DEFAULT_STORE = Path("stormrec.db")
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 HowMany = Annotated[int, Option("-n", metavar="N", help="How many results.")]
+At = Annotated[
+    str | None, Option(metavar="TIME", help="Read as of this time: ISO 8601 or epoch seconds.")
+]
 ConfigFile = Annotated[
     Path | None,
     Option(
@@ -91,10 +94,7 @@ class Reader:
     def keywords(self) -> dict[str, Any]:
         """For `Recommender.ingest` or `ReadOptions`."""
         columns: dict[str, str] = {}
-        for pair in self.column or ():
-            field, equals, name = (part.strip() for part in pair.partition("="))
-            if not equals:
-                raise InputError(f"--column {pair} needs a field and a name: user=CustomerID.")
+        for field, name in pairs(self.column, "--column", "user=CustomerID"):
             if columns.setdefault(field.lower(), name) != name:
                 raise InputError(f"--column names two columns for {field}. Keep one.")
         names = [name.strip() for name in self.names.split(",")] if self.names else ()
@@ -102,8 +102,16 @@ class Reader:
         return others | {"columns": columns, "names": names}
 
 
+def pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
+    split = [pair.partition("=") for pair in given or ()]
+    for field, equals, _ in split:
+        if not equals:
+            raise InputError(f"{option} {field} needs a field and a value, as in {example}.")
+    return [(field.strip(), value.strip()) for field, _, value in split]
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Goes under `@app.command()`. Spreads a `Target` or `Reader` parameter into its options."""
+    """Goes under `@app.command()`. Spreads each dataclass parameter into its options."""
     own = inspect.signature(function).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}

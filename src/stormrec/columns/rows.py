@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.texts import Texts
 
 BYTE = np.dtype(np.uint8)
 
@@ -56,6 +58,11 @@ class Rows(NamedTuple):
     def tail(self, row: int) -> Array:
         return self.tails[self.offsets[row] : self.offsets[row + 1]]
 
+    def to_objects(self) -> list[dict[str, Any]]:
+        """For tails that are JSON objects. A blank row gives an empty one."""
+        texts = Texts(self.tails, self.offsets).to_bytes()
+        return [msgspec.json.decode(text or b"{}") for text in texts]
+
     def cut(self, start: int, stop: int) -> "Rows":
         offsets = self.offsets[start : stop + 1]
         tails = self.tails[offsets[0] : offsets[-1]]
@@ -88,18 +95,17 @@ def _join(arrays: Sequence[Array]) -> Array:
 
 
 @intrinsic
-def _memmove(_: Any, target: Any, source: Any, count: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-        to, start = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
-        cgutils.raw_memmove(builder, to, start, arguments[2], 1)
+def copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    """`memmove` between arrays of bytes, for kernels: many times faster than assigning a slice."""
 
-    return types.void(types.intp, types.intp, types.intp), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def address(at: int) -> Any:
+            array = context.make_array(signature.args[at])(context, builder, values[at])
+            return builder.gep(array.data, [values[at + 1]])
 
+        cgutils.raw_memmove(builder, address(0), address(2), values[4], 1)
 
-@kernel
-def copy_bytes(target: Array, to: int, source: Array, start: int, count: int) -> None:
-    """Several times faster than assigning a slice, which numba does element by element."""
-    _memmove(target.ctypes.data + to, source.ctypes.data + start, count)
+    return types.void(target, types.intp, source, types.intp, types.intp), generate
 
 
 @kernel

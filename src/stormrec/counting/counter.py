@@ -6,10 +6,11 @@ from stormrec.columns.index import among, distinct
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import Texts
-from stormrec.counting.decay import TIME, add_all, faded
+from stormrec.counting.decay import TIME, add_all, faded, read_and_add, values_at
 from stormrec.counting.keys import Subjects, extend, in_key_order, spread
 from stormrec.settings import Settings
 from stormrec.settings.fields import seconds
+from stormrec.state.model import Source
 from stormrec.state.table import Table
 
 
@@ -24,17 +25,14 @@ class DecayedCounter:
         self._actions = Texts.of(declared.actions).keys() if declared.actions else None
         self._sums = declared.sum is not None
 
-    def select(self, events: Array, subjects: Subjects) -> tuple[Array, Array]:
-        """The rows of `events` that count, in order, and their keys."""
+    def _takes(self, events: Array, subjects: Subjects) -> Array:
         if self.has_top_lists:
-            rows = (events["weight"] > 0).nonzero()[0]
-        elif self._actions is not None:
-            rows = among(subjects.own["action"], self._actions).nonzero()[0]
-        else:
-            rows = np.arange(len(events))
-        return spread(self.by, subjects, rows)
+            return events["weight"] > 0
+        if self._actions is not None:
+            return among(subjects.columns["action"], self._actions)
+        return np.ones(len(events), np.bool_)
 
-    def amounts(self, events: Array, rows: Array) -> Array:
+    def _amounts(self, events: Array, rows: Array) -> Array:
         return events["value"][rows, None] if self._sums else np.ones((len(rows), 1))
 
     def increments(self, events: Array, subjects: Subjects) -> Rows | None:
@@ -42,16 +40,16 @@ class DecayedCounter:
 
         With top lists, each row's tail is its item.
         """
-        rows, keys = self.select(events, subjects)
+        rows, keys = spread(self.by, subjects, self._takes(events, subjects).nonzero()[0])
         if not len(rows):
             return None
         firsts, which = distinct(keys)
         counters = np.zeros((len(firsts), 1 + len(self.rates) + ("user" in self.by)))
-        add_all(counters, which, events["time"][rows], self.amounts(events, rows), self.rates)
+        add_all(counters, which, events["time"][rows], self._amounts(events, rows), self.rates)
         if "user" in self.by:
-            counters[:, -1] = _marks(subjects.own["user"][rows[firsts]])
+            counters[:, -1] = _marks(subjects.columns["user"][rows[firsts]])
         if self.has_top_lists:
-            items = subjects.own["item"][rows[firsts]]
+            items = subjects.columns["item"][rows[firsts]]
             return Rows(keys[firsts], counters, np.arange(len(items) + 1), items)
         return Rows.of_heads(keys[firsts], counters)
 
@@ -66,6 +64,23 @@ class DecayedCounter:
             counters[:, -1] = changed.heads[:, -1]
         table.put(Rows.of_heads(changed.keys, counters))
         return changed._replace(heads=counters)
+
+    def read_and_add(self, table: Table, events: Array, subjects: Subjects) -> Array:
+        """Each event's values just before it: summed if it has several keys, NaN if it has none."""
+        rows, keys = spread(self.by, subjects, np.arange(len(events)))
+        firsts, which = distinct(keys)
+        counters, before = table.get(keys[firsts]), np.full((len(self.rates), len(events)), np.nan)
+        times, amounts = events["time"][rows], self._amounts(events, rows)
+        taken = self._takes(events, subjects)[rows]
+        read_and_add(counters.heads, which, times, amounts, taken, self.rates, rows, before)
+        table.put(counters)
+        return before.T
+
+    def read(self, source: Source, keys: Array, at: float | Array) -> Array:
+        """A row for each key, and a column for each half-life."""
+        return values_at(
+            source.get(self.table, keys).heads, np.array(at, np.float64, ndmin=1), self.rates
+        )
 
     def keys_within(self, scope: int, items: Array) -> Array:
         return extend(np.full(1, scope, np.uint64), items)

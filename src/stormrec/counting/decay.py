@@ -12,6 +12,11 @@ TIME = 0  # the column of a counter's time; values follow it
 
 
 @kernel
+def _decayed(value: float, half_lives: float) -> float:
+    return value * np.exp2(-half_lives) if half_lives > 0 and value != 0 else value
+
+
+@kernel
 def add(counters: Array, row: int, time: float, amounts: Array, source: int, rates: Array) -> None:
     """Add `amounts[source]`, which is one amount or one for each half-life, at `time`."""
     blank = True
@@ -22,8 +27,7 @@ def add(counters: Array, row: int, time: float, amounts: Array, source: int, rat
         counters[row, TIME] = time
     for column, rate in enumerate(rates):
         old, amount = counters[row, 1 + column], amounts[source, min(column, amounts.shape[1] - 1)]
-        kept = np.exp2(-abs(gap) * rate)
-        counters[row, 1 + column] = old * kept + amount if gap >= 0 else old + amount * kept
+        counters[row, 1 + column] = _decayed(old, gap * rate) + _decayed(amount, -gap * rate)
 
 
 @kernel
@@ -35,16 +39,33 @@ def add_all(counters: Array, rows: Array, times: Array, amounts: Array, rates: A
 @kernel
 def value_at(counters: Array, row: int, column: int, time: float, rate: float) -> float:
     """Before a counter's own time, this is its value at that time: the past is not kept."""
-    return counters[row, 1 + column] * np.exp2(-max(time - counters[row, TIME], 0.0) * rate)
+    return _decayed(counters[row, 1 + column], (time - counters[row, TIME]) * rate)
 
 
 @kernel
-def values_at(counters: Array, time: float, rates: Array) -> Array:
+def values_at(counters: Array, times: Array, rates: Array) -> Array:
+    """`times` has one time for all, or one for each."""
     values = np.empty((len(counters), len(rates)))
     for row in range(len(counters)):
+        time = times[min(row, len(times) - 1)]
         for column, rate in enumerate(rates):
             values[row, column] = value_at(counters, row, column, time, rate)
     return values
+
+
+@kernel
+def read_and_add(
+    counters: Array, rows: Array, times: Array, amounts: Array, taken: Array, rates: Array,
+    events: Array, before: Array,
+) -> None:  # fmt: skip
+    """Like `add_all` for what is `taken`, noting in `before[:, event]` what was there first."""
+    for index, row in enumerate(rows):
+        event = events[index]
+        for column, rate in enumerate(rates):
+            so_far = before[column, event] if index and events[index - 1] == event else 0.0
+            before[column, event] = so_far + value_at(counters, row, column, times[index], rate)
+        if taken[index]:
+            add(counters, row, times[index], amounts, index, rates)
 
 
 @kernel

@@ -9,6 +9,7 @@ from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
 from stormrec.events.context import to_text
+from stormrec.settings.counters import EVENT_FIELDS
 from stormrec.state.model import FACET
 
 _ODD = 0x9E3779B97F4A7C15
@@ -18,9 +19,9 @@ _INVERSE = pow(_ODD, -1, 2**64)
 class Subjects(NamedTuple):
     """Things to find counter keys for, one in each row: events, or candidates for a list."""
 
-    own: Mapping[str, Array]  # keys of the user, item, action and session; 0 for missing
-    context: Rows  # tails of `FACET`
-    catalogue: Rows  # the same; stands in for fields that the context lacks
+    columns: Mapping[str, Array]  # by field, the context's too: the value's key, or 0 for none
+    catalogue: Rows  # the item's FACETs
+    context_first: bool  # which of the two wins where both have a field
 
 
 def in_key_order(fields: Iterable[str]) -> list[str]:
@@ -52,11 +53,14 @@ def spread(fields: Sequence[str], subjects: Subjects, rows: Array) -> tuple[Arra
     """
     keys = np.zeros(len(rows), np.uint64)
     for field in fields:
-        if field in subjects.own:
-            rows, keys = _by_column(rows, keys, subjects.own[field])
-        else:
-            name = np.uint64(key_of(field))
-            rows, keys = _by_facet(rows, keys, name, *subjects.context[2:], *subjects.catalogue[2:])
+        if not len(rows):
+            break
+        # An event's own fields never come from the catalogue: no facet has the key 0.
+        name = np.uint64(0 if field in EVENT_FIELDS else key_of(field))
+        rows, keys = _by_facet(
+            rows, keys, subjects.columns[field], subjects.context_first, name,
+            subjects.catalogue.offsets, subjects.catalogue.tails,
+        )  # fmt: skip
     return rows, keys
 
 
@@ -66,7 +70,7 @@ def value_keys(value: Any) -> list[int]:
     return [key_of(text) for text in dict.fromkeys(map(to_text, values)) if text]
 
 
-def facets_of(entries: Sequence[Mapping[str, Any]]) -> Rows:
+def facets_of(entries: Iterable[Mapping[str, Any]]) -> Rows:
     """A row of `FACET` for each mapping of fields. Its keys are zeros."""
     facets = [
         [(key_of(field), key) for field, value in entry.items() for key in value_keys(value)]
@@ -74,44 +78,27 @@ def facets_of(entries: Sequence[Mapping[str, Any]]) -> Rows:
     ]
     offsets = np.cumsum([0, *map(len, facets)])
     tails = np.array([facet for row in facets for facet in row], FACET)
-    return Rows.of_tails(np.zeros(len(entries), np.uint64), tails, offsets)
-
-
-@kernel
-def _by_column(rows: Array, keys: Array, column: Array) -> tuple[Array, Array]:
-    new_rows, new_keys, count = np.empty_like(rows), np.empty_like(keys), 0
-    for index, row in enumerate(rows):
-        if column[row]:
-            new_rows[count], new_keys[count] = row, keys[index] * np.uint64(_ODD) + column[row]
-            count += 1
-    return new_rows[:count], new_keys[:count]
-
-
-@kernel
-def _count(field: np.uint64, offsets: Array, facets: Array, row: int) -> int:
-    count = 0
-    for index in range(offsets[row], offsets[row + 1]):
-        count += facets[index].field == field
-    return count
+    return Rows.of_tails(np.zeros(len(facets), np.uint64), tails, offsets)
 
 
 @kernel
 def _by_facet(
-    rows: Array, keys: Array, field: np.uint64,
-    context_offsets: Array, context: Array, catalogue_offsets: Array, catalogue: Array,
+    rows: Array, keys: Array, column: Array, column_first: bool,
+    field: np.uint64, offsets: Array, facets: Array,
 ) -> tuple[Array, Array]:  # fmt: skip
-    count = 0
+    most = len(rows)
     for row in rows:
-        own = _count(field, context_offsets, context, row)
-        count += own or _count(field, catalogue_offsets, catalogue, row)
-    new_rows, new_keys, count = np.empty(count, np.int64), np.empty(count, np.uint64), 0
-    for index, row in enumerate(rows if len(new_rows) else rows[:0]):
-        if _count(field, context_offsets, context, row):
-            facets = context[context_offsets[row] : context_offsets[row + 1]]
-        else:
-            facets = catalogue[catalogue_offsets[row] : catalogue_offsets[row + 1]]
-        for facet in facets:
-            if facet.field == field:
-                new_rows[count], new_keys[count] = row, keys[index] * np.uint64(_ODD) + facet.value
-                count += 1
+        for facet in facets[offsets[row] : offsets[row + 1]]:
+            most += facet.field == field
+    new_rows, new_keys, count = np.empty(most, np.int64), np.empty(most, np.uint64), 0
+    for index, row in enumerate(rows):
+        start, key = count, keys[index] * np.uint64(_ODD)
+        if not (column_first and column[row]):
+            for at in range(offsets[row], offsets[row + 1]):
+                if facets[at].field == field:
+                    new_rows[count], new_keys[count] = row, key + facets[at].value
+                    count += 1
+        if count == start and column[row]:
+            new_rows[count], new_keys[count] = row, key + column[row]
+            count += 1
     return new_rows[:count], new_keys[:count]

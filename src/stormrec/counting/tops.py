@@ -12,11 +12,13 @@ from stormrec.columns.rows import Rows
 from stormrec.counting.counter import DecayedCounter
 from stormrec.counting.decay import TIME
 from stormrec.counting.keys import scopes_of
-from stormrec.settings.counters import TOP_HALF_LIVES
+from stormrec.settings.counters import INTEREST, TOP_HALF_LIVES
 from stormrec.settings.fields import seconds
 from stormrec.state.model import PLACE
 from stormrec.state.table import Table
 
+TOP_ITEMS = f"tops/{INTEREST}"
+"""The table of the overall lists, in its only row."""
 LISTS = len(TOP_HALF_LIVES)
 _RATES = np.array([1 / seconds(half_life) for half_life in TOP_HALF_LIVES])
 _NOTHING = -30  # the log2 of a value that has decayed to nothing

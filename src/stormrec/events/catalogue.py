@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from stormrec.events.availability import available_until
 from stormrec.events.drafts import with_fields
 from stormrec.events.ids import to_id
 
@@ -17,6 +18,8 @@ def fields_of(entry: Mapping[Any, Any]) -> Any:
     fields = with_fields(entry.get("context"), beside)
     if isinstance(fields, dict) and "category" in fields:
         fields["category"] = _categories(fields["category"])
+    if isinstance(fields, dict):
+        available_until(fields)  # rejects what it could not read later
     return fields
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
+from stormrec.ranking.order import precedes
 from stormrec.settings.model import Similarity
 from stormrec.state.model import BOUND, NEIGHBOUR, Source
 from stormrec.state.pair_table import PAIR
@@ -54,11 +55,6 @@ class Shortlists:
 
 
 @kernel
-def _closer(closeness: float, other: np.uint64, than: float, that: np.uint64) -> bool:
-    return closeness > than or (closeness == than and bool(other < that))
-
-
-@kernel
 def _revise(
     old_bounds: Array, old_offsets: Array, old: Array, offsets: Array, pairs: Array, users: Array,
     shrinkage: float, length: int, wanted: int,
@@ -90,7 +86,7 @@ def _revise(
                 for place in range(count):
                     at = place if others[place] == other else at
             count += at == count
-            while at and _closer(close, other, closeness[at - 1], others[at - 1]):
+            while at and precedes(close, other, closeness[at - 1], others[at - 1]):
                 closeness[at], others[at], sums[at] = (
                     closeness[at - 1],
                     others[at - 1],
@@ -100,16 +96,17 @@ def _revise(
             closeness[at], others[at], sums[at] = close, other, together
             if count > length:
                 count = length
-                if _closer(closeness[length], others[length], bound, bound_other):
+                if precedes(closeness[length], others[length], bound, bound_other):
                     bound, bound_other = closeness[length], others[length]
 
         bounds[row].closeness, bounds[row].other = bound, bound_other
         if bound > 0:
             last = wanted - 1
-            unproven[row] = count <= last or _closer(
+            unproven[row] = count <= last or precedes(
                 bound, bound_other, closeness[last], others[last]
             )
-        norm, start = np.sqrt(users[row] + shrinkage), new_offsets[row]
+        bounds[row].users = users[row] + shrinkage if count else 0
+        norm, start = np.sqrt(bounds[row].users), new_offsets[row]
         for at in range(count):
             neighbour = new[start + at]
             neighbour.other, neighbour.together = others[at], sums[at]

@@ -2,22 +2,47 @@
 
 import numpy as np
 
-from stormrec.columns.index import distinct, index_of, probe
+from stormrec.columns.index import among, distinct, index_of, probe
 from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.rows import Rows
+from stormrec.ranking.scored import Reason, Scored, barred
 from stormrec.ranking.shortlist import Shortlists
+from stormrec.settings import Settings
 from stormrec.state.model import Source
 
 
-def candidates(source: Source, shortlists: Shortlists, history: Array) -> Array:
-    """The neighbours of the user's items."""
-    liked = history["id"][history["weight"] > 0]
-    others = shortlists.nearest(source, liked).tails["other"].copy()
-    return others[distinct(others)[0]]
+class Textbook:
+    tables = ("shortlists", "denominators")
 
+    def __init__(self, settings: Settings) -> None:
+        self._shortlists = Shortlists(settings.similarity)
 
-def scores(source: Source, shortlists: Shortlists, history: Array, items: Array) -> Array:
-    nearest = shortlists.nearest(source, items)
-    return _scores(history["id"].copy(), history["weight"].copy(), nearest.offsets, nearest.tails)
+    def score(
+        self, source: Source, histories: Rows, at: float, seen: bool = False,
+        given: Array | None = None,
+    ) -> Scored:  # fmt: skip
+        users = [
+            self._one(source, histories.tail(row), seen, given) for row in range(histories.size)
+        ]
+        leads, items, scores = zip(*users, strict=True)
+
+        def explain(rows: Array) -> list[Reason]:
+            return [Reason.of(leads[0], items[0][row], {"similar": scores[0][row]}) for row in rows]
+
+        offsets = np.cumsum([0, *map(len, items)])
+        return Scored(offsets, np.concatenate(items), np.concatenate(scores), explain)
+
+    def _one(
+        self, source: Source, history: Array, seen: bool, items: Array | None
+    ) -> tuple[Rows, Array, Array]:
+        liked = history[history["weight"] > 0]
+        leads = self._shortlists.nearest(source, liked["id"].copy())
+        if items is None:
+            others = leads.tails["other"].copy()
+            items = others[distinct(others)[0]]
+        items = items[~among(items, barred(history, seen))]
+        nearest = self._shortlists.nearest(source, items)
+        return leads, items, _scores(leads.keys, liked["weight"].copy(), *nearest[2:])
 
 
 @kernel

@@ -1,6 +1,9 @@
 """Checks on what callers pass to a query."""
 
 import operator
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +12,10 @@ from stormrec.columns.texts import key_of
 from stormrec.errors import InputError
 from stormrec.events.ids import to_id
 from stormrec.events.rules import MAX_ID_BYTES
+from stormrec.events.times import to_seconds
 
-MOST_RESULTS = 100_000
+MOST_RESULTS = MOST_IDS = 100_000
+MOST_FIELDS = 200
 
 
 def id_key(value: object, field: str) -> int:
@@ -29,6 +34,10 @@ def one_key(value: object, field: str) -> Array:
     return np.array([id_key(value, field)], np.uint64)
 
 
+def time_of(at: object) -> float | None:
+    return None if at is None else to_seconds(at)
+
+
 def count(value: int, field: str) -> int:
     try:
         if 0 <= operator.index(value) <= MOST_RESULTS:
@@ -36,3 +45,22 @@ def count(value: int, field: str) -> int:
     except TypeError:
         pass
     raise InputError(f"{field} must be a whole number from 0 to {MOST_RESULTS:,}, not {value!r}.")
+
+
+def id_keys(values: object, field: str) -> Array:
+    """The distinct keys of some ids, in order."""
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    ids = list(islice(values, MOST_IDS + 1)) if several else [values]  # type: ignore[call-overload]
+    if len(ids) > MOST_IDS:
+        raise InputError(f"{field} has more than {MOST_IDS:,} ids.")
+    return np.array(list(dict.fromkeys(id_key(id, f"an id in {field}") for id in ids)), np.uint64)
+
+
+def fields_of(given: object, field: str, named: bool = True) -> Mapping[Any, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or (named and not all(isinstance(n, str) for n in given)):
+        raise InputError(f"{field} must be a mapping{' from names of fields' * named}.")
+    if len(given) > MOST_FIELDS:
+        raise InputError(f"{field} has more than {MOST_FIELDS} entries.")
+    return given

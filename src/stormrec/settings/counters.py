@@ -10,7 +10,7 @@ EVENT_FIELDS = ("user", "item", "action", "session")
 """Any other name in `by` is a field of the event's context or, failing that, of the catalogue."""
 
 INTEREST = "interest"
-"""The built-in counter of actions of positive weight, behind the ranker and the top lists."""
+"""The built-in counter of actions of positive weight, behind the top lists."""
 
 
 class Counter(Section):
@@ -56,7 +56,7 @@ class Trend(Section):
 class Trending(Section):
     within: tuple[tuple[FieldName, ...], ...] = Field(default=(("category",),), max_length=8)
     """Besides the overall lists, keep lists for each value of these fields or groups of fields."""
-    size: int = Field(default=200, ge=50, le=10_000)
+    size: int = Field(default=300, ge=50, le=10_000)
 
     @field_validator("within", mode="before")
     @classmethod
@@ -79,5 +79,4 @@ DEFAULT_COUNTERS = {
 }
 DEFAULT_RATIOS = {"ctr": Ratio(of="clicks", per="impressions")}
 DEFAULT_TRENDS = {"rising": Trend(of=INTEREST)}
-INTEREST_HALF_LIVES = ("10m", "1h", "6h", "1d", "7d", "30d")
-TOP_HALF_LIVES = ("1h", "1d", "30d")
+TOP_HALF_LIVES = ("1h", "1d", "7d")

@@ -12,14 +12,13 @@ from stormrec.settings.counters import (
     DEFAULT_TRENDS,
     EVENT_FIELDS,
     INTEREST,
-    INTEREST_HALF_LIVES,
     TOP_HALF_LIVES,
     Counter,
     Ratio,
     Trend,
     Trending,
 )
-from stormrec.settings.fields import Action, Name, Section
+from stormrec.settings.fields import Action, Duration, Name, Section
 
 UNLIMITED = 2**31 - 1
 
@@ -41,16 +40,29 @@ TEXTBOOK: dict[str, dict[str, Any]] = {
         "weighted": False,
     },
     "history": {"limit": UNLIMITED},
+    "ranker": {"learn": False},
+    "bandit": {"enabled": False},
 }
 
 
 class Similarity(Section):
     neighbours: int = Field(default=50, ge=1, le=10_000)
     window: int = Field(default=20, ge=1, le=UNLIMITED)
-    shrinkage: float = Field(default=10, ge=0)
+    shrinkage: float = Field(default=20, ge=0)
     distance_decay: float = Field(default=0.5, ge=0, le=2)
     backward: float = Field(default=0.5, ge=0, le=1)
     weighted: bool = True
+
+
+class Ranker(Section):
+    learn: bool = True
+
+
+class Bandit(Section):
+    enabled: bool = True
+    half_life: Duration = "1d"
+    share: float = Field(default=0.2, ge=0, le=1)
+    seed: int = Field(default=0, ge=0)
 
 
 class History(Section):
@@ -65,6 +77,8 @@ class Settings(Section):
     preset: Literal["textbook"] | None = None
     actions: dict[Action, Annotated[float, Field(ge=-1000, le=1000)]] = DEFAULT_ACTIONS
     similarity: Similarity = Similarity()
+    ranker: Ranker = Ranker()
+    bandit: Bandit = Bandit()
     history: History = History()
     duplicates: Duplicates = Duplicates()
     counters: dict[Name, Counter] = Field(default={}, max_length=64)
@@ -126,9 +140,7 @@ class Settings(Section):
     @cached_property
     def all_counters(self) -> dict[str, Counter]:
         built_in = {
-            name: Counter(
-                by=(*fields, "item"), half_lives=TOP_HALF_LIVES if fields else INTEREST_HALF_LIVES
-            )
+            name: Counter(by=(*fields, "item"), half_lives=TOP_HALF_LIVES)
             for name, fields in self.top_lists.items()
         }
         return built_in | DEFAULT_COUNTERS | self.counters

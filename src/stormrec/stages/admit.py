@@ -6,6 +6,7 @@ from stormrec.columns.index import distinct
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.events.schema import Kind
+from stormrec.stages.probes import choose_probes
 from stormrec.stages.records import TOUCH
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import ONLY
@@ -19,7 +20,8 @@ class Admit(Stage):
     single = True
     takes = ("records",)
     gives = (
-        "touches",  # by user: TOUCH, for each event that is of interest or against it
+        "touches",  # by user: TOUCH and context, for each event that is of interest or against it
+        "probes",  # by user: what the ranker is to learn from, see `choose_probes`
         "admitted",  # by item: the events that count, and the catalogue changes among them
     )
     owns = ("clock", "ids", "tombstones")
@@ -30,13 +32,17 @@ class Admit(Stage):
         if (records := streams.get("records")) is not None:
             admitted = self._forget(batch, self._drop_duplicates(records, clock), clock)
             batch.repeats = records.size - admitted.size
-            recent, users, touches, items = _admit(clocks.heads, clocks.tails, admitted.heads)
-            self._tidy(batch, clock)
-            self.tables["clock"].put(Rows(ONLY, clocks.heads, np.array([0, len(recent)]), recent))
+            recent, items, rows, users, touches = _admit(clocks.heads, clocks.tails, admitted.heads)
+            touching = admitted.take(rows) if len(admitted.tails) else admitted
             given = {
-                "touches": Rows.of_heads(users, touches),
+                "touches": Rows(users, touches, touching.offsets[: len(rows) + 1], touching.tails),
                 "admitted": Rows(items, *admitted[1:]),
             }
+            if self.settings.ranker.learn:
+                given["probes"] = choose_probes(users, touches, clock["probes"])
+                clock["probes"] += given["probes"].size
+            self._tidy(batch, clock)
+            self.tables["clock"].put(Rows(ONLY, clocks.heads, np.array([0, len(recent)]), recent))
         batch.now, batch.events = float(clock["now"]), int(clock["events"])
         return given
 
@@ -112,11 +118,11 @@ def _bury(records: Array, which: Array, tombstones: Array, newest: float) -> Arr
 
 
 @kernel
-def _admit(clocks: Array, recent: Array, records: Array) -> tuple[Array, Array, Array, Array]:
-    """Move the clock. Returns its new recent times, the touches' users, them, and all items."""
+def _admit(clocks: Array, recent: Array, records: Array) -> tuple[Array, ...]:
+    """Move the clock. Returns its recent times, all items, and the touches with rows and users."""
     clock, times = clocks[0], np.empty(len(recent) + len(records))
     users, touches = np.empty(len(records), np.uint64), np.empty(len(records), TOUCH)
-    items = np.empty(len(records), np.uint64)
+    items, rows = np.empty(len(records), np.uint64), np.empty(len(records), np.int64)
     timed, touched = len(recent), 0
     for index in range(timed):
         times[index] = recent[index]
@@ -128,13 +134,13 @@ def _admit(clocks: Array, recent: Array, records: Array) -> tuple[Array, Array, 
             times[timed] = record.time
             timed += 1
         if record.weight != 0 and record.user:
-            users[touched], touch = record.user, touches[touched]
+            rows[touched], users[touched], touch = row, record.user, touches[touched]
             touch.id, touch.time, touch.weight = record.item, record.time, record.weight
             touched += 1
     recent = times[max(timed - _RECENT, 0) : timed]
     if timed:
         clock.now = _upper_quartile(recent)
-    return recent, users[:touched], touches[:touched], items
+    return recent, items, rows[:touched], users[:touched], touches[:touched]
 
 
 @kernel

@@ -11,17 +11,20 @@ from stormrec.columns.rows import Rows
 from stormrec.columns.texts import Texts
 from stormrec.counting.counter import counters_of
 from stormrec.counting.keys import Subjects, facets_of
+from stormrec.events.availability import available_until
 from stormrec.events.schema import Kind
 from stormrec.settings import Settings
 from stormrec.settings.counters import EVENT_FIELDS
+from stormrec.stages.records import context_of
 from stormrec.stages.stage import Batch, Stage, Streams
+from stormrec.state import postings
 from stormrec.state.model import Model
 
 
 class Catalogue(Stage):
     name = "catalogue"
     takes = ("admitted", "item_names", "item_changes")
-    owns = ("names", "fields", "facets")
+    owns = ("names", "fields", "facets", "postings")
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
@@ -39,7 +42,8 @@ class Catalogue(Stage):
         if (names := streams.get("item_names")) is not None:
             known = self.tables["names"].get(names.keys).lengths > 0
             if not known.all():
-                self.tables["names"].put(names.where(~known))
+                self.tables["names"].put(new := names.where(~known))
+                postings.enrol(self.tables["postings"], new.keys)
         if (records := streams.get("admitted")) is None:
             return None
         facets = self.tables["facets"].get(records.keys)
@@ -49,28 +53,36 @@ class Catalogue(Stage):
         if records.heads["kind"].any():
             events = records.heads["kind"] == Kind.EVENT
             records, facets = records.where(events), facets.where(events)
-        own = {field: records.heads[field].copy() for field in EVENT_FIELDS}
-        return records.heads, Subjects(own, records, facets)
+        fields = self.settings.context_fields
+        columns = dict(zip(fields, context_of(records, len(fields)), strict=True))
+        columns |= {field: records.heads[field].copy() for field in EVENT_FIELDS}
+        return records.heads, Subjects(columns, facets, context_first=True)
 
     def _change(self, changes: Rows) -> Rows:
         """Returns the item's facets after each change."""
-        stored = _objects(self.tables["fields"].get(changes.keys))
+        stored, given = self.tables["fields"].get(changes.keys), changes.to_objects()
         latest: dict[int, dict[str, Any]] = {}
         versions = []
-        for item, old, change in zip(changes.keys.tolist(), stored, _objects(changes), strict=True):
+        for item, old, change in zip(
+            changes.keys.tolist(), stored.to_objects(), given, strict=True
+        ):
             fields = latest.get(item, old) | change
             latest[item] = {name: value for name, value in fields.items() if value is not None}
             versions.append(latest[item])
         texts = Texts.of_bytes([msgspec.json.encode(fields) for fields in versions])
-        facets = facets_of(versions)._replace(keys=changes.keys)
+        until = np.array([available_until(fields) for fields in versions])
+        facets = Rows(changes.keys, until, *facets_of(map(_without_prose, versions))[2:])
         self.tables["fields"].put(Rows.of_tails(changes.keys, *texts))
+
+        items = np.array(list(latest), np.uint64)
+        before = self.tables["facets"].get(items)
         self.tables["facets"].put(facets)
+        postings.replace(self.tables["postings"], before, self.tables["facets"].get(items))
         return facets
 
 
-def _objects(rows: Rows) -> list[dict[str, Any]]:
-    texts = Texts(rows.tails, rows.offsets).to_bytes()
-    return [msgspec.json.decode(text or b"{}") for text in texts]
+def _without_prose(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in ("title", "description")}
 
 
 @kernel

@@ -5,20 +5,20 @@ import numpy as np
 from stormrec.columns.index import distinct
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
-from stormrec.columns.texts import Texts, key_of
+from stormrec.columns.texts import Texts
 from stormrec.events.context import fields_texts
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
 from stormrec.stages.records import RECORD
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import FACET, Model
+from stormrec.state.model import Model
 
 
 class Clean(Stage):
     name = "clean"
     takes = ("events",)
     gives = (
-        "records",  # by event id: RECORD, and the context's FACETs that counters are keyed by
+        "records",  # by event id: RECORD, and its context, for `context_of`
         "item_names",  # by item: its id as text
         "item_changes",  # by item: the JSON of each catalogue change among `records`
     )
@@ -28,7 +28,6 @@ class Clean(Stage):
         self._actions = Texts.of(settings.actions).keys()
         # The last weight, a click's, is for unknown actions.
         self._weights = np.array([*settings.actions.values(), settings.actions["click"]])
-        self._fields = np.array([key_of(field) for field in settings.context_fields], np.uint64)
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         events: Events | None = streams.get("events")
@@ -41,22 +40,20 @@ class Clean(Stage):
         )  # fmt: skip
         firsts = distinct(items)[0]
         given = {
-            "records": Rows(events.id.keys(), records, *self._facets(events.context)),
+            "records": Rows(events.id.keys(), records, *self._contexts(events.context)),
             "item_names": Rows.of_tails(items[firsts], *events.item.take(firsts)),
         }
         if events.kind.any() and len(changes := (events.kind == Kind.ITEM).nonzero()[0]):
             given["item_changes"] = Rows.of_tails(items[changes], *events.context.take(changes))
         return given
 
-    def _facets(self, context: Texts) -> tuple[Array, Array]:
-        if not (len(context.data) and len(self._fields)):
-            return np.zeros_like(context.offsets), np.empty(0, FACET)
+    def _contexts(self, context: Texts) -> tuple[Array, Array]:
+        if not (len(context.data) and self.settings.context_fields):
+            return np.zeros_like(context.offsets), np.empty(0, np.uint64)
         texts = fields_texts(context, self.settings.context_fields)
         values = np.column_stack([column.keys() for column in texts])
-        rows, columns = values.nonzero()
-        facets = np.empty(len(rows), FACET)
-        facets["field"], facets["value"] = self._fields[columns], values[rows, columns]
-        return np.searchsorted(rows, np.arange(len(values) + 1)), facets
+        given = values.any(axis=1)
+        return np.append(0, given.cumsum() * len(texts)), values[given].ravel()
 
 
 @kernel
@@ -72,5 +69,6 @@ def _records(
         record.user, record.item = users[row], items[row]
         record.action, record.session = actions[row], sessions[row]
         record.time, record.value, record.kind = times[row], values[row], kinds[row]
+        record.row = row
         record.weight = weights[known] if kinds[row] == Kind.EVENT else 0
     return records

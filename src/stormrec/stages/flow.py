@@ -7,6 +7,7 @@ from stormrec.stages.counters import Counters
 from stormrec.stages.denominator import Denominator
 from stormrec.stages.history import History
 from stormrec.stages.item_count import ItemCount
+from stormrec.stages.learner import Learner
 from stormrec.stages.numerator import Numerator
 from stormrec.stages.pairs import Pairs
 from stormrec.stages.refresh import Refresh
@@ -18,6 +19,7 @@ FLOW: tuple[type[Stage], ...] = (
     Clean,
     Admit,
     History,
+    Learner,
     Pairs,
     Numerator,
     ItemCount,

@@ -5,18 +5,21 @@ import numpy as np
 from stormrec.columns.index import group, probe, slots_for
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
-from stormrec.stages.records import CONTACT
+from stormrec.counting.activity import SESSION_GAP
+from stormrec.stages.records import CONTACT, VISIT, context_of
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import ENTRY
 
-_MOST_ACTIVE = 128  # lists refreshed for a batch; any other is computed when it is asked for
+_MOST_ACTIVE = 64  # lists refreshed for a batch; any other is computed when it is asked for
 
 
 class History(Stage):
     name = "history"
-    takes = ("touches",)
+    takes = ("touches", "probes")
     gives = (
         "contacts",  # by user: CONTACTs for what changed, amid the window that it pairs with
+        "visits",  # by item: a VISIT for each action of interest
+        "probed",  # by user: the histories of the probes' users, before this batch
         "active",  # by user: the histories of the users who acted last
     )
     owns = ("histories",)
@@ -25,24 +28,30 @@ class History(Stage):
         contacts, given = [], {}
         if batch.forgotten:
             contacts.append(self._withdraw(np.array(batch.forgotten, np.uint64)))
+        if (probes := streams.get("probes")) is not None:
+            given["probed"] = self.tables["histories"].get(probes.keys)
         if (touches := streams.get("touches")) is not None and touches.size:
-            histories, changed = self._append(touches)
+            histories, changed, given["visits"] = self._append(touches)
             contacts.append(changed)
             given["active"] = histories.cut(max(histories.size - _MOST_ACTIVE, 0), histories.size)
         if contacts:
             given["contacts"] = Rows.concat(contacts)
         return given
 
-    def _append(self, touches: Rows) -> tuple[Rows, Rows]:
+    def _append(self, touches: Rows) -> tuple[Rows, Rows, Rows]:
         users, offsets, rows = group(touches.keys)
         old, similarity = self.tables["histories"].get(users), self.settings.similarity
-        entries, entry_offsets, contacts, contact_offsets = _append(
+        entries, entry_offsets, contacts, contact_offsets, visited, visits = _append(
             old.heads, old.offsets, old.tails, offsets, rows, touches.heads,
             similarity.window, similarity.weighted, self.settings.history.limit,
         )  # fmt: skip
+        if len(touches.tails):
+            context = context_of(touches, len(self.settings.context_fields))
+            _remember(old.heads, offsets, rows, context)
         histories = Rows(users, old.heads, entry_offsets, entries)
         self.tables["histories"].put(histories)
-        return histories, Rows.of_tails(users, contacts, contact_offsets)
+        changed = Rows.of_tails(users, contacts, contact_offsets)
+        return histories, changed, Rows.of_heads(visited, visits)
 
     def _withdraw(self, users: Array) -> Rows:
         histories = self.tables["histories"].get(users)
@@ -55,25 +64,36 @@ class History(Stage):
 
 
 @kernel
+def _remember(heads: Array, offsets: Array, rows: Array, context: Array) -> None:
+    for user in range(len(heads)):
+        for row in rows[offsets[user] : offsets[user + 1]]:
+            for field in range(len(context)):
+                if context[field, row]:
+                    heads[user, 1 + field] = context[field, row]
+
+
+@kernel
 def _append(
-    events: Array, old_offsets: Array, old: Array, offsets: Array, rows: Array, touches: Array,
+    heads: Array, old_offsets: Array, old: Array, offsets: Array, rows: Array, touches: Array,
     window: int, weighted: bool, limit: int,
-) -> tuple[Array, Array, Array, Array]:  # fmt: skip
-    """Returns the users' new entries and their contacts, each with offsets. Adds to `events`."""
+) -> tuple[Array, ...]:  # fmt: skip
+    """Returns new entries and contacts, each with offsets, and visits. Counts in `heads`."""
     most = len(old) + len(touches)
     entries, entry_offsets = np.empty(most, ENTRY), np.zeros_like(offsets)
     contacts, contact_offsets = np.empty(most, CONTACT), np.zeros_like(offsets)
     items, before = np.empty(most, np.uint64), np.empty(most, np.float32)
-    all_slots = np.empty(slots_for(most), np.int32)
-    for user in range(len(events)):
+    visited, visits = np.empty(len(touches), np.uint64), np.empty(len(touches), VISIT)
+    visit_count, all_slots = 0, np.empty(slots_for(most), np.int32)
+    for user in range(len(heads)):
         own, count = entries[entry_offsets[user] :], old_offsets[user + 1] - old_offsets[user]
-        events[user] += offsets[user + 1] - offsets[user]
+        heads[user, 0] += np.uint64(offsets[user + 1] - offsets[user])
         slots = all_slots[: slots_for(count + offsets[user + 1] - offsets[user])]
-        slots[:] = 0
+        slots[:], latest = 0, -np.inf
         for at in range(count):
             own[at] = old[old_offsets[user] + at]
             items[at], before[at] = own[at].id, own[at].weight
             slots[probe(slots, items, items[at])] = at + 1
+            latest = max(latest, own[at].time)
 
         first, last = most, -1  # the places whose weight rose
         for row in rows[offsets[user] : offsets[user + 1]]:
@@ -85,6 +105,12 @@ def _append(
                 count += 1
                 slots[slot] = count
             at = slots[slot] - 1
+            if touch.weight > 0:
+                visit, visited[visit_count] = visits[visit_count], touch.id
+                visit.time, visit.first = touch.time, own[at].weight == 0
+                visit.browsing = touch.time - latest < SESSION_GAP
+                visit_count += 1
+            latest = max(latest, touch.time)
             own[at].time = max(own[at].time, touch.time)
             own[at].blocked |= touch.weight < 0
             if touch.weight > own[at].weight:
@@ -103,4 +129,6 @@ def _append(
             for at in range(limit):
                 own[at] = own[count - limit + at]
         entry_offsets[user + 1] = entry_offsets[user] + min(count, limit)
-    return entries[: entry_offsets[-1]], entry_offsets, contacts[:end], contact_offsets
+    entries, contacts = entries[: entry_offsets[-1]], contacts[: contact_offsets[-1]]
+    visited, visits = visited[:visit_count], visits[:visit_count]
+    return entries, entry_offsets, contacts, contact_offsets, visited, visits

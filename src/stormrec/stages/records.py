@@ -2,15 +2,22 @@
 
 import numpy as np
 
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+
 _KEY, _FLOAT, _WEIGHT = np.uint64, np.float64, np.float32
 
 RECORD = np.dtype(
     [
         ("user", _KEY), ("item", _KEY), ("action", _KEY), ("session", _KEY),
-        ("time", _FLOAT), ("value", _FLOAT), ("weight", _WEIGHT), ("kind", np.uint8),
+        ("time", _FLOAT), ("value", _FLOAT), ("weight", _WEIGHT), ("row", np.int32),
+        ("kind", np.uint8),
     ]
 )  # fmt: skip
-"""An event, a catalogue change or a request to forget, with keys in place of its text."""
+"""An event, a catalogue change or a request to forget, with keys in place of its text.
+
+`row` is where it stood in the `Events` that it was made from.
+"""
 
 TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT)])
 """A user's action on an item. A negative weight keeps the item out of the user's lists."""
@@ -18,5 +25,16 @@ TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT)])
 CONTACT = np.dtype([("id", _KEY), ("before", _WEIGHT), ("after", _WEIGHT)])
 """What an item of a user's history weighed before a batch, and after it."""
 
+VISIT = np.dtype([("time", _FLOAT), ("first", np.bool_), ("browsing", np.bool_)])
+"""An action of interest: whether it is the user's first on the item, and amid a session."""
+
 INCREMENT = np.dtype([("other", _KEY), ("together", _WEIGHT)])
 """Something to add to the numerator of a pair."""
+
+
+def context_of(records: Rows, fields: int) -> Array:
+    """A row of keys for each of `Settings.context_fields`. A tail has all of them, or is empty."""
+    context = np.zeros((fields, records.size), np.uint64)
+    if len(records.tails):
+        context[:, records.lengths > 0] = records.tails.reshape(-1, fields).T
+    return context

@@ -1,12 +1,15 @@
 """Make a ready list for each user who has just acted."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from stormrec.columns.rows import Rows
-from stormrec.ranking.lists import Lister
+from stormrec.ranking.order import best_first
+from stormrec.ranking.scorers import scorer_for
 from stormrec.settings import Settings
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import READY, Model
+from stormrec.state.model import READY, SCORED, Model
 
 LIST_LENGTH = 20
 
@@ -18,17 +21,19 @@ class Refresh(Stage):
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
-        self._lister = Lister(settings)
-        self.watches = self._lister.tables
+        self._scorer = scorer_for(settings)
+        self.watches = self._scorer.tables
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         if (histories := streams.get("active")) is None or not histories.size:
             return {}
-        lists = [
-            self._lister.rank(self.model, histories.tail(row), batch.now, LIST_LENGTH)
-            for row in range(histories.size)
+        offsets, items, scores, _ = self._scorer.score(self.model, histories, batch.now)
+        best = [
+            start + best_first(items[start:stop], scores[start:stop], LIST_LENGTH)
+            for start, stop in pairwise(offsets.tolist())
         ]
-        heads = np.empty(histories.size, READY)
-        heads["events"], heads["batch"] = histories.heads, batch.number
-        offsets = np.cumsum([0, *map(len, lists)])
-        return {"lists": Rows(histories.keys, heads, offsets, np.concatenate(lists))}
+        rows = np.concatenate(best)
+        heads, tails = np.empty(histories.size, READY), np.empty(len(rows), SCORED)
+        heads["events"], heads["batch"] = histories.heads[:, 0], batch.number
+        tails["id"], tails["score"] = items[rows], scores[rows]
+        return {"lists": Rows(histories.keys, heads, np.cumsum([0, *map(len, best)]), tails)}

@@ -13,24 +13,30 @@ from stormrec.state.table import Table
 ONLY = np.zeros(1, np.uint64)
 """The key of a table's only row."""
 
-FLOAT, COUNT = np.dtype(np.float64), np.dtype(np.int64)
+KEY, FLOAT, COUNT = np.dtype(np.uint64), np.dtype(np.float64), np.dtype(np.int64)
 CLOCK = np.dtype(
-    [("now", FLOAT), ("newest", FLOAT), ("events", COUNT), ("ids", COUNT), ("tidied", COUNT)]
+    [("now", FLOAT), ("newest", FLOAT)]
+    + [(count, COUNT) for count in ("events", "ids", "probes", "tidied")]
 )
 TOMBSTONE = np.dtype([("until", FLOAT), ("set", np.bool_)], align=True)
 ENTRY = np.dtype([("id", np.uint64), ("time", FLOAT), ("weight", np.float32), ("blocked", BYTE)])
 FACET = np.dtype([("field", np.uint64), ("value", np.uint64)])
-BOUND = np.dtype([("closeness", FLOAT), ("other", np.uint64)])
+BOUND = np.dtype([("closeness", FLOAT), ("other", np.uint64), ("users", FLOAT)])
 NEIGHBOUR = np.dtype([("other", np.uint64), ("together", np.float32), ("similarity", np.float32)])
 PLACE = np.dtype([("id", np.uint64), ("level", FLOAT)])
 SCORED = np.dtype([("id", np.uint64), ("score", FLOAT)])
 READY = np.dtype([("events", COUNT), ("batch", COUNT)])
+ACTIVITY_WIDTH = 11
 
 
 class Source(Protocol):
     """Where a query finds rows: in a `Model`, or in Memcached and Redis."""
 
-    def get(self, table: str, keys: Array) -> Rows: ...
+    def get(self, table: str, keys: Array) -> Rows:
+        """A row for each key, blank where there is none."""
+
+    def has(self, table: str) -> bool:
+        """False only if the table is empty."""
 
 
 class Model:
@@ -45,17 +51,25 @@ class Model:
             "ids": Table(COUNT),
             # By forgotten user: their events up to this time never count again.
             "tombstones": Table(TOMBSTONE),
-            # By user: how many events they had, and their items in order of first contact.
-            "histories": Table(COUNT, ENTRY),
+            # By user: their count of events and latest context; their items by first contact.
+            "histories": Table(np.dtype((KEY, (1 + len(settings.context_fields),))), ENTRY),
             # By item: the sum of its users' weights.
             "denominators": Table(FLOAT),
+            # By item: see `counting/activity.py`.
+            "activity": Table(np.dtype((FLOAT, (ACTIVITY_WIDTH,)))),
             "numerators": self.numerators,
-            # By item: its nearest items, best first, and a bound on all the others.
+            # By item: its nearest items, best first, a bound on the others, its own users.
             "shortlists": Table(BOUND, NEIGHBOUR),
-            # By item: its id as text, its catalogue fields as JSON, and the same as keys.
+            # By item: its id as text, and its catalogue fields as JSON.
             "names": Table(tail=BYTE),
             "fields": Table(tail=BYTE),
-            "facets": Table(tail=FACET),
+            # By item: the time until which it can be shown, and its fields as keys.
+            "facets": Table(FLOAT, FACET),
+            # By a field's value and a key group: the items that have it. See `postings.py`.
+            "postings": Table(tail=KEY),
+            # The steps taken, and the ranker's matrices: see `network.py` and `training.py`.
+            "weights": Table(COUNT, np.dtype(np.float32)),
+            "optimiser": Table(COUNT, np.dtype(np.float32)),
             # By user: a list made in that batch, when they had that many events. Only in Redis.
             "lists": Table(READY, SCORED),
         }
@@ -70,7 +84,14 @@ class Model:
     def get(self, table: str, keys: Array) -> Rows:
         return self.tables[table].get(keys)
 
+    def has(self, table: str) -> bool:
+        return not self.tables[table].is_new
+
+
+def stream_time(source: Source) -> float:
+    return float(source.get("clock", ONLY).heads[0]["now"])
+
 
 def is_served(table: str) -> bool:
     """Whether queries need the table, so that a topology keeps its rows in Redis."""
-    return table not in ("ids", "tombstones", "numerators")
+    return table not in ("ids", "tombstones", "numerators", "optimiser")

@@ -182,7 +182,9 @@ def _get(
     new_heads = np.zeros(len(rows) * size, np.uint8)
     offsets = np.zeros(len(rows) + 1, np.int64)
     for index, row in enumerate(rows):
-        if row >= 0:
+        if row >= 0 and size == 8:  # by far the most read, and a constant size needs no call
+            copy_bytes(new_heads, index * 8, heads, row * 8, 8)
+        elif row >= 0:
             copy_bytes(new_heads, index * size, heads, row * size, size)
         if spans.shape[1]:
             offsets[index + 1] = offsets[index] + (spans[row, LENGTH] // width if row >= 0 else 0)

@@ -101,12 +101,17 @@ class View:
 
     def get(self, table: str, keys: Array) -> Rows:
         layout = self._layouts[table]
-        version = self._front.get(b"version:" + table.encode())
-        if len(keys) and table == "lists" and self._front[b"flowing"] == b"1":
+        if not (len(keys) and self.has(table)):
+            return Rows.blank(keys, layout.head, layout.tail)
+        if table == "lists":
             return _rows(keys, self._lists(keys.tolist()), layout)
-        if len(keys) and version:
-            return _rows(keys, self._values(table, version, keys.tolist()), layout)
-        return Rows.blank(keys, layout.head, layout.tail)
+        version = self._front[b"version:" + table.encode()]
+        return _rows(keys, self._values(table, version, keys.tolist()), layout)
+
+    def has(self, table: str) -> bool:
+        if table == "lists":
+            return self._front[b"flowing"] == b"1"
+        return b"version:" + table.encode() in self._front
 
     def _lists(self, keys: list[int]) -> list[bytes]:
         prefix = self._client.key(self._generation, "lists:").encode()

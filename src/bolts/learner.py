@@ -1,0 +1,8 @@
+"""One task: trains the ranker on each batch's first events, against mirrors of the batch before."""
+
+from bolts.base import StageBolt
+from stormrec.stages.learner import Learner
+
+
+class LearnerBolt(StageBolt):
+    stage = Learner

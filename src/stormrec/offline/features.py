@@ -1,0 +1,63 @@
+"""Each event of a log with its counters as they stood just before it."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from stormrec.counting.features import Features
+from stormrec.errors import InputError
+from stormrec.events.frames import to_frame
+from stormrec.events.schema import Events
+from stormrec.offline.output import replacing
+from stormrec.serving.counter_frames import columns_of
+from stormrec.settings import Settings
+from stormrec.stages.admit import Admit
+from stormrec.stages.catalogue import Catalogue
+from stormrec.stages.clean import Clean
+from stormrec.stages.stage import Batch
+from stormrec.state.model import ONLY, Model
+
+
+class FeatureLog:
+    """Runs the stages that decide what counts, and then reads each counter before adding to it."""
+
+    def __init__(self, settings: Settings, names: Sequence[str] = ()) -> None:
+        features = Features(settings)
+        scoped = {name for name, within in settings.top_lists.items() if within}
+        self._features = features.named(names or [name for name in features if name not in scoped])
+        self._counters = {counter for feature in self._features for counter in feature.counters}
+        self._model = model = Model(settings)
+        self._stages = Clean(settings, model), Admit(settings, model)
+        self._catalogue = Catalogue(settings, model)
+
+    def describe(self, events: Events) -> pl.DataFrame | None:
+        """The events that count, with their features. Takes catalogue changes too."""
+        batch = Batch(0)
+        streams: dict[str, Any] = {"events": events}
+        for stage in self._stages:
+            streams.update(stage.apply(batch, streams))
+        if (joined := self._catalogue.join(streams)) is None:
+            return None
+        values = {}
+        for counter in self._counters:
+            table = self._model.tables[counter.table]
+            values[counter.name] = counter.read_and_add(table, *joined)
+            if batch.tidy:
+                counter.drop_faded(table, batch.now)
+        frame = to_frame(events).drop("kind")
+        counted = frame if len(joined[0]) == events.size else frame[joined[0]["row"]]
+        return counted.with_columns(columns_of(self._features, values))
+
+    def write(self, chunks: Iterable[Events], path: Path) -> int:
+        """As Parquet, a chunk at a time. Returns how many events counted."""
+        frames = (frame for frame in map(self.describe, chunks) if frame is not None)
+        if (first := next((frame for frame in frames if frame.height), None)) is None:
+            raise InputError("The log has no events, so there are no features to write.")
+        whole = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
+        with replacing(path) as draft:
+            whole.sink_parquet(draft, compression="lz4")
+        return int(self._model.get("clock", ONLY).heads[0]["events"])

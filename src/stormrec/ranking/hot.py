@@ -1,0 +1,62 @@
+"""The hottest and the fastest-rising items, read from the top lists."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+
+from stormrec.columns.index import distinct
+from stormrec.columns.kernel import Array
+from stormrec.counting import activity
+from stormrec.counting.counter import DecayedCounter
+from stormrec.counting.decay import values_at
+from stormrec.counting.keys import combine
+from stormrec.counting.tops import lists_of
+from stormrec.ranking.scored import Scored
+from stormrec.settings import Settings
+from stormrec.state.model import Source
+
+_MOST_SCOPES = 16
+_USERS = [activity.USERS_1H, activity.USERS_1D, activity.USERS_7D, activity.USERS]
+_WEIGHTS = np.array([4, 2, 1, 0.25])
+_QUIET = 50  # a half-life that has seen fewer events than this has little say
+
+
+class Scope(NamedTuple):
+    counter: DecayedCounter
+    key: int
+
+    def lists(self, source: Source) -> Array:
+        """A row of items for each of `TOP_HALF_LIVES`."""
+        return lists_of(source.get(f"tops/{self.counter.name}", np.array([self.key], np.uint64)), 0)
+
+    def values(self, source: Source, items: Array, at: float) -> Array:
+        return self.counter.read(source, self.counter.keys_within(self.key, items), at)
+
+
+class Hot:
+    def __init__(self, settings: Settings) -> None:
+        self.counters = {
+            within: DecayedCounter(name, settings) for name, within in settings.top_lists.items()
+        }
+
+    def scopes(self, values: Mapping[str, Sequence[int]]) -> Iterator[Scope]:
+        """Those that some fields' values are in: the narrowest first, and overall last."""
+        for within in sorted(self.counters, key=len, reverse=True):
+            for keys in islice(product(*(values.get(field, ()) for field in within)), _MOST_SCOPES):
+                yield Scope(self.counters[within], combine(keys))
+
+
+def popular(source: Source, scope: Scope, at: float) -> Scored:
+    """By each item's share of the last hour on a busy site, and of longer on a quiet one."""
+    items = scope.lists(source).ravel()
+    items = items[distinct(items)[0]]
+    if scope.key:
+        values = scope.values(source, items, at)
+    else:  # by users rather than by events, so that one busy user decides nothing
+        rows = source.get("activity", items).heads
+        values = values_at(rows, np.array([at]), activity.RATES)[:, _USERS]
+    shares = values / (values.sum(axis=0) + _QUIET)
+    weights = _WEIGHTS[: values.shape[1]]
+    return Scored.plain(items, (shares * weights).sum(axis=1) / weights.sum(), "trending")

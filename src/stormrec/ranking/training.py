@@ -1,0 +1,121 @@
+"""Online training: AdaGrad, with its steps taken in the eigenbasis of past gradients.
+
+The features are strongly correlated, so steps along the raw axes mostly undo each other. Old
+gradients fade, so that the model never stops following its stream.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stormrec.columns.kernel import Array, kernel, summing_kernel
+from stormrec.ranking.features import matrix_of
+from stormrec.ranking.network import HIDDEN, MIX, forward, product, softmax
+
+_RATE, _KEPT = np.float32(0.15), np.float32(0.9998)
+_DAMPING = np.float32(0.1)
+_TINY = np.float32(1e-12)  # keeps fading sums clear of denormal numbers, which are slow
+
+
+class Optimiser(NamedTuple):
+    """Views of one matrix, which is what is stored."""
+
+    squares: Array  # of the gradients, in the shape of the weights
+    moments: Array  # the gradients' second moments, input by input
+    basis: Array  # their eigenvectors, as rows
+
+    @classmethod
+    def new(cls, inputs: int) -> Array:
+        return np.vstack([np.zeros((MIX + 1 + inputs, inputs)), np.eye(inputs)], dtype=np.float32)
+
+    @classmethod
+    def of(cls, matrix: Array) -> "Optimiser":
+        inputs = matrix.shape[1]
+        return cls(matrix[: MIX + 1], matrix[MIX + 1 : -inputs], matrix[-inputs:])
+
+
+def train(
+    weights: Array, optimiser: Optimiser, steps: int, features: Array, offsets: Array, hits: Array
+) -> int:
+    """Take a step for each user who has a hit among their candidates. Returns the new `steps`."""
+    user = 0
+    while user < len(offsets) - 1:
+        every = 50 if steps < 200 else 1000
+        due = every - steps % every
+        user, taken = _train(weights, *optimiser, features, offsets, hits, user, due)
+        steps += taken
+        if taken == due:
+            moments = optimiser.moments + np.eye(len(optimiser.moments))
+            optimiser.basis[:] = np.linalg.eigh(moments).eigenvectors.T
+    return steps
+
+
+@summing_kernel
+def _dots(left: Array, right: Array) -> Array:
+    """`left @ right.T`."""
+    result = np.empty((len(left), len(right)), np.float32)
+    for row in range(len(left)):
+        for column in range(len(right)):
+            total = np.float32(0)
+            for inner in range(left.shape[1]):
+                total += left[row, inner] * right[column, inner]
+            result[row, column] = total
+    return result
+
+
+@kernel
+def gradient_of(weights: Array, x: Array, hits: Array, count: int) -> Array:
+    """Of the softmax loss. A basket of `count` hits is one example, weighing the root of that."""
+    units, errors = forward(weights, x), np.empty(len(hits))
+    softmax(units[HIDDEN], errors)
+    for k in range(len(hits)):
+        error = (errors[k] - hits[k] / count) * np.sqrt(count)
+        units[HIDDEN, k] = error if abs(error) > _TINY else 0
+    gradient = np.zeros_like(weights)
+    mixes = _dots(units[HIDDEN:], units[:HIDDEN])
+    for unit in range(HIDDEN):
+        gradient[MIX, unit], mix = mixes[0, unit], weights[MIX, unit]
+        for k in range(len(hits)):
+            units[unit, k] = units[HIDDEN, k] * mix if units[unit, k] > 0 else np.float32(0)
+    for (row, column), value in np.ndenumerate(_dots(units, x)):
+        gradient[row, column] = value
+    return gradient
+
+
+@kernel
+def _step(weights: Array, squares: Array, moments: Array, basis: Array, gradient: Array) -> None:
+    inputs = weights.shape[1]
+    fresh = product(gradient[:MIX].T.copy(), gradient[:MIX])
+    for row in range(inputs):
+        for column in range(inputs):
+            moments[row, column] = _KEPT * moments[row, column] + fresh[row, column] + _TINY
+    turned = _dots(gradient, basis)
+    for column in range(inputs):
+        turned[MIX, column] = gradient[MIX, column]  # the mix is over units, not over inputs
+    for row in range(MIX + 1):
+        for column in range(inputs):
+            slope = turned[row, column]
+            squares[row, column] = _KEPT * squares[row, column] + slope * slope + _TINY
+            turned[row, column] = _RATE * slope / np.sqrt(squares[row, column] + _DAMPING)
+    change = product(turned[:MIX], basis)
+    for row in range(MIX + 1):
+        for column in range(inputs):
+            weights[row, column] -= change[row, column] if row < MIX else turned[row, column]
+
+
+@kernel
+def _train(
+    weights: Array, squares: Array, moments: Array, basis: Array,
+    features: Array, offsets: Array, hits: Array, user: int, most: int,
+) -> tuple[int, int]:  # fmt: skip
+    taken = 0
+    while user < len(offsets) - 1 and taken < most:
+        own, count = hits[offsets[user] : offsets[user + 1]], 0
+        for hit in own:
+            count += hit
+        if count:
+            x = matrix_of(features, offsets, user, weights.shape[1])
+            _step(weights, squares, moments, basis, gradient_of(weights, x, own, count))
+            taken += 1
+        user += 1
+    return user, taken

@@ -1,0 +1,184 @@
+"""A user's list: the ranker's candidates first, and wider tiers for as long as it is not full."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stormrec.columns.index import among, distinct
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+from stormrec.columns.texts import key_of
+from stormrec.ranking.bandit import Bandit
+from stormrec.ranking.hot import Hot, popular
+from stormrec.ranking.scored import Reason, Scored, barred
+from stormrec.ranking.scorers import scorer_for
+from stormrec.serving.results import results_of
+from stormrec.serving.rules import Rules
+from stormrec.serving.selection import Selection
+from stormrec.settings import Settings
+from stormrec.state import postings
+from stormrec.state.model import ENTRY, ONLY, Source
+
+NOBODY = np.zeros(1, np.uint64)
+
+_TIER = 1000  # items scored at once, when it comes to the whole catalogue
+_LEADS = 200  # the user's items whose neighbours are tried, when the latest ones' do not suffice
+
+
+class Request(NamedTuple):
+    user: Array  # one key: `NOBODY` for a visitor without an id
+    items: Array | None  # what stands for the history of such a visitor
+    n: int
+    at: float | None
+    seen: bool
+    context: Mapping[str, int]
+    explain: bool
+    rules: Rules
+
+
+class Lists:
+    def __init__(self, settings: Settings) -> None:
+        self.scorer, self.bandit, self.hot = (
+            scorer_for(settings),
+            Bandit.of(settings),
+            Hot(settings),
+        )
+        self.fields, self.falls_back = settings.context_fields, settings.preset is None
+
+    def recommend(self, source: Source, request: Request) -> list[Any]:
+        return _Search(self, source, request).run()
+
+
+class _Search:
+    def __init__(self, lists: Lists, source: Source, request: Request) -> None:
+        self._lists, self._source, self._request, self._rules = (
+            lists,
+            source,
+            request,
+            request.rules,
+        )
+        clock = source.get("clock", ONLY).heads[0]
+        self._at = float(clock["now"]) if request.at is None else request.at
+        self._events = int(clock["events"])
+        self._history = self._load_history()
+        self._bandit = (
+            lists.bandit if lists.bandit and lists.bandit.has_impressions(source) else None
+        )
+        self._selection = self._new_selection()
+        self._tiers: list[Scored] = []
+
+    def run(self) -> list[Any]:
+        if not self._fill_from_ready_list():
+            for tier in self._all_tiers():
+                if self._bandit and not self._tiers:
+                    occasion = int(self._request.user[0]), self._events
+                    tier = self._bandit.rearrange(
+                        self._source, tier, self._barred(), self._at, occasion
+                    )
+                self._tiers.append(tier)
+                self._selection.offer(tier.items, tier.scores)
+                if self._selection.is_full:
+                    break
+        items, scores = self._selection.page()
+        reasons = self._reasons(items) if self._request.explain else None
+        return results_of(self._source, items, scores, reasons)
+
+    def _new_selection(self) -> Selection:
+        return Selection(self._source, self._rules, self._request.n, self._request.at)
+
+    def _load_history(self) -> Rows:
+        history, items = self._source.get("histories", self._request.user), self._request.items
+        if items is not None:
+            entries = np.zeros(len(items), ENTRY)
+            entries["id"], entries["time"], entries["weight"] = items, self._at, 1
+            history = history._replace(offsets=np.array([0, len(items)]), tails=entries)
+        if self._request.context:
+            history = history._replace(heads=history.heads.copy())
+            for column, field in enumerate(self._lists.fields, 1):
+                if field in self._request.context:
+                    history.heads[0, column] = self._request.context[field]
+        return history
+
+    def _fill_from_ready_list(self) -> bool:
+        """The refresh bolt's list is the top of the first tier, for a plain request."""
+        request, rules = self._request, self._rules
+        special = request.at is not None or request.seen or request.context or request.explain
+        if special or rules.boosts or rules.among is not None or self._bandit:
+            return False
+        if not self._source.has("lists") or not self._has_interests():
+            return False
+        ready = self._source.get("lists", request.user)
+        if len(ready.tails) and ready.heads[0]["events"] == self._history.heads[0, 0]:
+            self._selection.offer(ready.tails["id"].copy(), ready.tails["score"].copy())
+            if self._selection.is_full:
+                return True
+            self._selection = self._new_selection()
+        return False
+
+    def _all_tiers(self) -> Iterator[Scored]:
+        if self._rules.among is not None:
+            yield self._score(self._rules.among)
+        elif not self._lists.falls_back:
+            yield self._score(None)
+        else:
+            if self._has_interests():
+                yield self._score(None)
+                yield self._score(self._fresh(self._all_neighbours()))
+            for scope in self._lists.hot.scopes(self._scope_values()):
+                hot = popular(self._source, scope, self._at)
+                kept = ~among(hot.items, self._met())
+                if kept.any():
+                    yield Scored.plain(hot.items[kept], hot.scores[kept], "trending")
+            yield from self._rest_of_catalogue()
+
+    def _rest_of_catalogue(self) -> Iterator[Scored]:
+        wanted = self._rules.where[0] if self._rules.where else postings.EVERY_ITEM
+        items = self._fresh(postings.items_with(self._source, wanted))
+        for start in range(0, max(len(items), 1), _TIER):
+            part = items[start : start + _TIER]
+            # An item that was only ever shown, or disliked, is nothing to recommend.
+            known = self._source.get("denominators", part).heads > 0
+            known |= self._source.get("facets", part).heads != 0
+            yield self._score(part[known & self._selection.allowed(part)])
+
+    def _score(self, given: Array | None) -> Scored:
+        return self._lists.scorer.score(
+            self._source, self._history, self._at, self._request.seen, given
+        )
+
+    def _has_interests(self) -> bool:
+        entries = self._history.tails
+        return bool(((entries["weight"] > 0) & (entries["blocked"] == 0)).any())
+
+    def _all_neighbours(self) -> Array:
+        entries = self._history.tails
+        leads = entries["id"][(entries["weight"] > 0) & (entries["blocked"] == 0)][-_LEADS:]
+        return self._source.get("shortlists", leads.copy()).tails["other"].copy()
+
+    def _scope_values(self) -> dict[str, list[int]]:
+        """The user's context, and the values that the list is filtered by."""
+        context = zip(self._lists.fields, self._history.heads[0, 1:].tolist(), strict=True)
+        values = {field: [value] for field, value in context if value}
+        for field in self._lists.fields:
+            for facets in self._rules.where:
+                if len(facets) and facets[0]["field"] == key_of(field):
+                    values[field] = facets["value"].tolist()
+        return values
+
+    def _barred(self) -> Array:
+        return barred(self._history.tails, self._request.seen)
+
+    def _met(self) -> Array:
+        return np.concatenate([self._barred(), *(tier.items for tier in self._tiers)])
+
+    def _fresh(self, items: Array) -> Array:
+        items = items[distinct(items)[0]]
+        return items[~among(items, self._met())]
+
+    def _reasons(self, items: Array) -> list[Reason]:
+        reasons: dict[int, Reason] = {}
+        for tier in self._tiers:
+            if len(rows := among(tier.items, items).nonzero()[0]):
+                reasons.update(zip(tier.items[rows].tolist(), tier.explain(rows), strict=True))
+        return [reasons[item] for item in items.tolist()]

@@ -1,0 +1,79 @@
+import random
+from collections import defaultdict
+
+import pytest
+
+import obvious
+from stormrec import InputError, Recommender
+
+T = obvious.START
+REGIONS = {"trending": {"within": ["region"], "size": 50}}
+
+
+def clicks(item, count, at=T, **context):
+    users = (f"{item}-{at}-{n}" for n in range(count))
+    return [{"user": user, "item": item, "timestamp": at, **context} for user in users]
+
+
+def items(results):
+    return [result.item for result in results]
+
+
+@pytest.mark.parametrize(("label", "half_life"), [("1h", 3600), ("1d", 86_400), ("7d", 604_800)])
+def test_top_lists_equal_a_scan_in_any_order(label, half_life):
+    log = [e | {"region": e["user"][-1] < "5"} for e in obvious.random_log(3, 6000, items=400)]
+    at = log[-1]["timestamp"]
+    random.Random(0).shuffle(log)
+    recommender = Recommender(config=REGIONS)
+    for part in obvious.cut_at_random(log, 0, parts=60):
+        recommender.ingest(part)
+    for within in ({}, {"region": True}):
+        amounts = defaultdict(list)
+        for event in log:
+            if event["action"] not in ("impression", "dislike") and within.items() <= event.items():
+                amounts[event["item"]].append((event["timestamp"], 1))
+        heat = {item: obvious.decayed(added, at, half_life) for item, added in amounts.items()}
+        found = recommender.trending(50, at, within=within, half_life=label)
+        obvious.assert_nearest(found, heat, 50)
+
+
+def test_the_fastest_rising_is_not_the_hottest():
+    recommender = Recommender()
+    for hour in range(72):
+        recommender.ingest(clicks("steady", 30, T - 3600 * hour))
+    recommender.ingest(clicks("sudden", 25) + clicks("once", 1))
+    assert items(recommender.trending(at=T))[0] == "steady"
+    assert items(recommender.trending(at=T, rising=True))[0] == "sudden"
+
+
+def test_an_item_is_in_the_list_of_each_of_its_categories():
+    recommender = Recommender()
+    recommender.update_items([{"item": "tea", "category": "a|b"}, {"item": "cup", "category": "b"}])
+    recommender.ingest(clicks("tea", 1) + clicks("cup", 2) + clicks("pot", 3))
+    assert items(recommender.trending(within={"category": "a"})) == ["tea"]
+    assert items(recommender.trending(within={"category": "b"})) == ["cup", "tea"]
+    with pytest.raises(InputError, match="no top lists within region"):
+        recommender.trending(within={"region": "eu"})
+
+
+def test_an_unknown_user_gets_their_context_and_then_the_rest():
+    recommender = Recommender(config=REGIONS)
+    recommender.ingest(clicks("tea", 2, region="eu") + clicks("pot", 1, region="eu"))
+    recommender.ingest(clicks("cup", 9, region="us") + clicks("mug", 5))
+    assert items(recommender.recommend("new")) == ["cup", "mug", "tea", "pot"]
+    results = recommender.recommend("new", context={"region": "eu"})
+    assert items(results) == ["tea", "pot", "cup", "mug"]
+    assert [r.score for r in results] == sorted((r.score for r in results), reverse=True)
+
+
+def test_a_few_strays_do_not_move_the_streams_time():
+    recommender = Recommender()
+    recommender.ingest(clicks("old", 90, T - 10 * 86_400) + clicks("hot", 60))
+    recommender.ingest([{"user": f"stray{n}", "item": "stray"} for n in range(5)])
+    assert recommender.trending(1) == [("hot", 60)]
+
+
+def test_one_user_cannot_make_an_item_popular():
+    recommender = Recommender()
+    recommender.ingest(clicks("tea", 3) + clicks("spam", 1) * 500)
+    assert items(recommender.recommend("new")) == ["tea", "spam"]
