@@ -3,13 +3,17 @@
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
 from stormrec.backend import Backend, OnChunk, Report
-from stormrec.embedded.backend import InMemory
+from stormrec.embedded.durable import Durable
+from stormrec.embedded.memory import InMemory
+from stormrec.embedded.replica import OnProgress
+from stormrec.errors import StoreError
 from stormrec.events.ids import to_id
 from stormrec.events.options import ReadOptions
 from stormrec.events.records import forget_request
@@ -23,7 +27,7 @@ from stormrec.serving.results import Result, Touched, history_of
 from stormrec.serving.rules import RuleOptions, rules_of
 from stormrec.serving.selection import select
 from stormrec.serving.trending import trending
-from stormrec.settings import Config, Settings, load_settings
+from stormrec.settings import Config, Settings, find_settings, load_settings
 from stormrec.state.model import stream_time
 
 if TYPE_CHECKING:
@@ -38,7 +42,10 @@ class Recommender:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, config: Config = None) -> None:
-        self._use(InMemory(load_settings(config)))
+        if path is None:
+            self._use(InMemory(load_settings(config)))
+        else:
+            self._use(Durable(Path(path).expanduser(), find_settings(config)))
 
     @classmethod
     def connect(cls, config: Config = None) -> Self:
@@ -173,6 +180,24 @@ class Recommender:
     def status(self) -> dict[str, Any]:
         """Has "events", the number applied, and "lag", the number whose effects are yet to come."""
         return self.backend.status()
+
+    def rebuild(self, config: Config = None, *, on_progress: OnProgress | None = None) -> None:
+        """Recompute the model from the store's log, under `config` if given, and switch to it."""
+        settings = None if config is None else load_settings(config)
+        self._store("rebuild").rebuild(settings, on_progress)
+
+    def export(
+        self, folder: str | os.PathLike[str], *, on_progress: OnProgress | None = None
+    ) -> int:
+        """Write the store's events by day, and its catalogue, as Parquet. Counts the events."""
+        from stormrec.embedded.export import export
+
+        return export(self._store("export"), Path(folder).expanduser(), on_progress)
+
+    def _store(self, purpose: str) -> Durable:
+        if not isinstance(self.backend, Durable):
+            raise StoreError(f'Only a store has a log to {purpose} from: Recommender("shop.db").')
+        return self.backend
 
     def close(self) -> None:
         self.backend.close()

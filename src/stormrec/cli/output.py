@@ -80,9 +80,7 @@ def explain_compiling() -> None:
         def on_start(self, _: event.Event) -> None:
             if not Notice.given:
                 Notice.given = True
-                note(
-                    "Compiling for this machine. This happens once, and takes up to half a minute."
-                )
+                note("Compiling for this machine: up to half a minute, on first use only.")
 
         def on_end(self, _: event.Event) -> None:
             pass

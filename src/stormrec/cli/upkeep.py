@@ -1,11 +1,13 @@
 """`stormrec status`, `forget`, `rebuild` and `export`: looking after a store."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Typer
 
 from stormrec.cli.options import AsJson, Target, command
-from stormrec.cli.output import progress, say, say_json, say_table
+from stormrec.cli.output import counted, progress, say, say_json, say_table
+from stormrec.errors import InputError
 
 app = Typer()
 
@@ -34,6 +36,35 @@ def forget(user: Annotated[str, Argument(metavar="USER")], target: Target) -> No
     with target.open() as recommender, progress("Forgetting"):
         recommender.forget(user)
     say(f"The topology will forget {user}." if target.cluster else f"Forgot {user}.")
+
+
+@app.command()
+@command
+def rebuild(target: Target) -> None:
+    """Recompute the model from the log, also under new settings."""
+    from stormrec.embedded import rebuild as rebuilding
+    from stormrec.settings import find_settings
+
+    _require_embedded(target, "rebuild")
+    # Not through a Recommender, which would refuse new settings, or a damaged checkpoint.
+    with progress("Rebuilding") as advance:
+        replica = rebuilding.rebuild(target.store(), find_settings(target.config), advance)
+    say(f"Rebuilt {target.store()} from {counted(replica.engine.events, 'event')}.")
+
+
+@app.command()
+@command
+def export(folder: Annotated[Path, Argument(metavar="FOLDER")], target: Target) -> None:
+    """Write the events by day, and the catalogue, as Parquet."""
+    _require_embedded(target, "export")
+    with target.open() as recommender, progress("Exporting") as advance:
+        events = recommender.export(folder, on_progress=advance)
+    say(f"Exported {counted(events, 'event')} and the catalogue to {folder}.")
+
+
+def _require_embedded(target: Target, name: str) -> None:
+    if target.cluster:
+        raise InputError(f"`stormrec {name}` works only on an embedded store. Name one with --db.")
 
 
 def _shown(name: str, value: Any) -> str:

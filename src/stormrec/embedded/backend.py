@@ -1,57 +1,65 @@
-"""The embedded engine behind a `Recommender`."""
+"""What the embedded backends share: threads take turns at one engine."""
 
 import threading
-import time
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from stormrec.backend import OnChunk, Report
 from stormrec.embedded.engine import Engine
-from stormrec.events.options import ReadOptions
-from stormrec.events.schema import Events, Kind
-from stormrec.events.source import read
-from stormrec.settings import Settings
-from stormrec.state.model import Source
+from stormrec.errors import StoreError
+from stormrec.events.schema import Events
+from stormrec.events.source import Reading
+from stormrec.stages.stage import Batch
+from stormrec.state.model import Model
 
 
-class InMemory:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.engine = settings, Engine(settings)
-        self._lock = threading.RLock()
+class Embedded(ABC):
+    def __init__(self) -> None:
+        self._closed = False
+        self._write_lock = threading.RLock()  # held for the whole of a write
+        self._lock = threading.RLock()  # held for a query, or for one batch
+        # A writer would take `_lock` again before a reader woke. Waiting readers hold this gate.
+        self._gate = threading.Lock()
 
-    def ingest(
-        self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
-    ) -> Report:
-        reading = read(source, arrival=time.time(), kind=kind, options=options)
-        report = Report(total=reading.total, columns=reading.mapping)
-        for events, rejects in reading:
-            report.repeats += self._apply(events)
-            report.accepted += events.size
-            report.add_rejects(rejects)
-            if on_chunk:
-                on_chunk(report, events, rejects)
-        return report
-
-    def write(self, events: Events) -> None:
-        self._apply(events)
-
-    def _apply(self, events: Events) -> int:
-        repeats = 0
-        with self._lock:
-            for batch, part in self.engine.cut(events):
-                self.engine.apply(batch, part)
-                repeats += batch.repeats
-        return repeats
+    @abstractmethod
+    def _engine(self) -> Engine:
+        """Whole and up to date. Call it with `_lock` held."""
 
     @contextmanager
-    def reading(self) -> Iterator[Source]:
-        with self._lock:
-            yield self.engine.model
+    def reading(self) -> Iterator[Model]:
+        if not self._lock.acquire(blocking=False):
+            with self._gate:
+                self._lock.acquire()
+        try:
+            yield self._engine().model
+        finally:
+            self._lock.release()
 
     def status(self) -> dict[str, Any]:
-        with self._lock:
-            return {"events": self.engine.events, "lag": 0}
+        with self.reading() as model:
+            memory = {name: table.nbytes for name, table in model.tables.items()}
+            return {"events": self._engine().events, "lag": 0, "memory": memory}
 
-    def close(self) -> None:
-        pass
+    def _check_open(self) -> None:
+        if self._closed:
+            raise StoreError("This Recommender is closed. Open a new one.")
+
+    def _apply(self, engine: Engine, batch: Batch, events: Events) -> None:
+        with self._gate:
+            pass
+        with self._lock:
+            engine.apply(batch, events)
+
+
+def take_in(reading: Reading, write: Callable[[Events], int], on_chunk: OnChunk | None) -> Report:
+    """`write` each chunk. It returns how many of the events did not count."""
+    report = Report(total=reading.total, columns=reading.mapping)
+    for events, rejects in reading:
+        report.repeats += write(events)
+        report.accepted += events.size
+        report.add_rejects(rejects)
+        if on_chunk:
+            on_chunk(report, events, rejects)
+    return report

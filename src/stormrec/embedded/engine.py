@@ -1,29 +1,47 @@
 """Call the stages in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stormrec.events.schema import Events
+from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
 from stormrec.stages.flow import FLOW, batch_limit
 from stormrec.stages.refresh import Refresh
-from stormrec.stages.stage import Batch
+from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import ONLY, Model
 
 _SWEEP_EVERY = 250_000  # events; reads are exact without a sweep, but slower
 
+# Lists are computed when they are asked for, so none is ever stale.
+_FLOW = tuple(stage for stage in FLOW if stage is not Refresh)
+
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
-        self.model = Model(settings)
+    def __init__(self, settings: Settings, flow: Sequence[type[Stage]] = _FLOW) -> None:
+        self.model, self._flow = Model(settings), flow
         self.number = 0
         """Of the last batch applied."""
-        # Lists are computed when they are asked for, so none is ever stale.
-        self._stages = [stage(settings, self.model) for stage in FLOW if stage is not Refresh]
+        self.torn = False
+        """Whether a batch was begun and not finished, which leaves the tables of no use."""
+        self.use(settings)
+
+    def use(self, settings: Settings) -> None:
+        """Go on under settings that have the same meaning."""
+        self._stages = [stage(settings, self.model) for stage in self._flow]
+        self.settings = settings
 
     @property
     def events(self) -> int:
         return int(self.model.get("clock", ONLY).heads[0]["events"])
+
+    def without_forgotten(self, events: Events) -> Events:
+        """Leave out what a tombstone would turn away, so that it reaches no log."""
+        if self.model.tables["tombstones"].is_new:
+            return events
+        tombstones = self.model.get("tombstones", events.user.keys()).heads
+        buried = tombstones["set"] & (events.time <= tombstones["until"])
+        buried &= events.kind == Kind.EVENT
+        return events.take((~buried).nonzero()[0]) if buried.any() else events
 
     def cut(self, events: Events) -> Iterator[tuple[Batch, Events]]:
         """The batches that `events` make, to be applied in turn after the last one."""
@@ -36,8 +54,11 @@ class Engine:
             yield Batch(number, sweep), events if whole else events.cut(start, stop)
             start = stop
 
-    def apply(self, batch: Batch, events: Events | None) -> None:
+    def apply(self, batch: Batch, events: Events | None) -> Streams:
+        self.torn = True
         streams: dict[str, Any] = {"events": events}
         for stage in self._stages:
             streams.update(stage.apply(batch, streams))
         self.number = batch.number
+        self.torn = False
+        return streams

@@ -1,0 +1,92 @@
+"""A store's events and catalogue as Parquet."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from stormrec.columns.texts import Texts
+from stormrec.embedded.engine import Engine
+from stormrec.embedded.follower import Follower
+from stormrec.embedded.replica import OnProgress
+from stormrec.embedded.store import Store
+from stormrec.errors import InputError, StoreError
+from stormrec.events.frames import to_frame, to_series
+from stormrec.events.ordering import CHUNK_ROWS, concatenate
+from stormrec.events.records import from_dicts
+from stormrec.events.schema import Events, Kind
+from stormrec.stages.admit import Admit
+from stormrec.stages.clean import Clean
+from stormrec.stages.stage import Batch
+from stormrec.state.model import Model
+
+_COLUMNS = ("user", "item", "action", "timestamp", "value", "id", "session", "context")
+
+
+def export(backend: Follower, folder: Path, on_progress: OnProgress | None = None) -> int:
+    """Make `folder`, all at once, and return how many events it holds."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(
+                f"{folder} is there already, and is not an empty folder. Name another."
+            )
+        target = folder.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as name:
+            scratch, staged = Path(name), Path(name, "export")
+            staged.mkdir()
+            with backend.reading() as model:
+                catalogue = _catalogue(model)
+            catalogue.write_parquet(staged / "catalogue.parquet")
+            with closing(backend.connection()) as store, store.reading():
+                count = _by_day(_admitted(store, on_progress), scratch, staged / "events")
+            staged.replace(target)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise StoreError(f"Cannot export to {folder}: {reason}. Nothing was written.") from error
+    return count
+
+
+def _catalogue(model: Model) -> pl.DataFrame:
+    items = model.tables["fields"].keys()
+    columns = {"item": model.get("names", items), "context": model.get("fields", items)}
+    return pl.DataFrame(
+        {name: to_series(Texts(rows.tails, rows.offsets)) for name, rows in columns.items()}
+    ).sort("item")
+
+
+def _admitted(store: Store, on_progress: OnProgress | None) -> Iterator[Events]:
+    """The log's events without the duplicates, in large parts."""
+    engine = Engine(store.head.read_settings(), flow=(Clean, Admit))
+    parts, rows = [from_dicts([], 0, str)[0]], 0
+    for entry in store.entries():
+        # Records do not know their rows, so here each carries its row as its value.
+        numbered = entry.events._replace(value=np.arange(entry.events.size, dtype=np.float64))
+        if admitted := engine.apply(Batch(entry.last), numbered).get("admitted"):
+            events = admitted.heads[admitted.heads["kind"] == Kind.EVENT]
+            parts.append(entry.events.take(events["value"].astype(np.int64)))
+            rows += len(events)
+        if rows >= CHUNK_ROWS:
+            yield concatenate(parts)
+            parts, rows = [], 0
+        if on_progress:
+            on_progress(entry.last, store.head.last)
+    if parts:
+        yield concatenate(parts)
+
+
+def _by_day(parts: Iterator[Events], scratch: Path, folder: Path) -> int:
+    """By way of files in `scratch`, so that a late event does not get a file of its own."""
+    files, count = [], 0
+    time = (pl.col("timestamp") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+    for number, events in enumerate(parts):
+        files.append(scratch / f"{number}.arrow")
+        to_frame(events).select(_COLUMNS).with_columns(time).write_ipc(files[-1], compression="lz4")
+        count += events.size
+    folder.mkdir()
+    days = pl.PartitionBy(folder, key={"day": pl.col("timestamp").dt.date()}, include_key=False)
+    pl.scan_ipc(files, glob=False).sink_parquet(days, mkdir=True)
+    return count

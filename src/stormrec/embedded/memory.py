@@ -1,0 +1,76 @@
+"""The backend that keeps nothing."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from stormrec.backend import OnChunk, Report
+from stormrec.embedded.backend import Embedded, take_in
+from stormrec.embedded.engine import Engine
+from stormrec.errors import StoreError
+from stormrec.events.options import ReadOptions
+from stormrec.events.schema import Events, Kind
+from stormrec.events.source import read
+from stormrec.settings import Settings
+
+
+class InMemory(Embedded):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.engine = settings, Engine(settings)
+
+    def ingest(
+        self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
+    ) -> Report:
+        self._check_open()
+        reading = read(source, arrival=time.time(), kind=kind, options=options)
+        return take_in(reading, self._write, on_chunk)
+
+    def write(self, events: Events) -> None:
+        self._write(events)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _write(self, events: Events) -> int:
+        with self._write_lock:
+            engine = self._engine()
+            kept = engine.without_forgotten(events)
+            repeats = events.size - kept.size
+            for batch, part in engine.cut(kept):
+                # For a lone event, changing the signal's handler would be much of the cost.
+                with _interrupt_deferred() if part.size > 1 else nullcontext():
+                    self._apply(engine, batch, part)
+                repeats += batch.repeats
+        return repeats
+
+    def _engine(self) -> Engine:
+        self._check_open()
+        if self.engine.torn:
+            raise StoreError(
+                "This Recommender was stopped in the middle of a batch, and has no log to recover "
+                "from. Make a new one; with a path, it survives this."
+            )
+        return self.engine
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C takes effect at the end of the block, or at once if it is pressed again."""
+    on_main = threading.current_thread() is threading.main_thread()
+    if not on_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    # The handler's first call puts the usual one back, which is also the sign that it was called.
+    signal.signal(
+        signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler)
+    )
+    try:
+        yield
+    finally:
+        pressed = signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed is signal.default_int_handler:
+        raise KeyboardInterrupt

@@ -1,0 +1,146 @@
+"""An engine that is kept in step with a store: loaded from it, following it, and saved to it."""
+
+import logging
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from stormrec.embedded.engine import Engine
+from stormrec.embedded.entries import Entry
+from stormrec.embedded.store import Head, Store
+from stormrec.settings import Settings
+from stormrec.state.checkpoint import Checkpointer
+
+OnProgress = Callable[[int, int], None]
+"""Takes how many batches are done, and of how many."""
+
+_WORK_PER_CHECKPOINT = 12  # times the cost of the last one, which bounds their share of the time
+_LEAST_WORK = 1.0  # seconds
+_MOST_FOLLOWED = 100_000  # records; further behind a checkpoint, loading it is the quicker way
+_MOST_BATCHES_AS_CUT = 20_000  # a longer log is mostly tiny batches, which are slow one by one
+
+_log = logging.getLogger(__name__)
+
+
+class Replica:
+    def __init__(self, settings: Settings) -> None:
+        self.engine = Engine(settings)
+        self.head = Head("")
+        """The store's, when the engine was last level with it."""
+        self.ahead = False
+        """Whether the engine has changes that the store has not committed."""
+        self._checkpointer = Checkpointer(self.engine.model.tables)
+        self._unrelated = True  # to the stored pieces, so that only a whole checkpoint will do
+        self._imposed: Settings | None = None
+        self._work = 0.0  # seconds that replaying the log's tail would take
+        self._cost = 0.0  # seconds that the last checkpoint took
+        layouts = [(n, t.head.descr, t.tail.descr) for n, t in self.engine.model.tables.items()]
+        self._layout = zlib.crc32(repr(sorted(layouts)).encode())
+
+    def load(self, store: Store) -> None:
+        if store.head.layout == self._layout or not store.head.checkpoint:
+            self._checkpointer.load(store.pieces())
+            self.engine.number, self._unrelated = store.head.checkpoint, False
+        else:
+            _log.warning(
+                "Another version of stormrec made the checkpoint of %s, so its whole log is "
+                "replayed. `stormrec rebuild` saves the result.",
+                store.database.path,
+            )
+        with self.working():
+            for entry in store.entries(self.engine.number):
+                self._replay(entry)
+        self.head = store.head
+
+    def follow(self, store: Store) -> bool:
+        """Replay what others have committed. False if it must be loaded afresh instead."""
+        head, records = store.head, 0
+        if head == self.head and not self.ahead:
+            return True
+        # An empty store takes on the settings of its first writer.
+        if self.ahead or head.generation != self.head.generation or not self.head.last:
+            return False
+        self.ahead = True
+        for entry in store.entries(self.engine.number):
+            records += entry.events.size
+            if entry.last <= head.checkpoint and records > _MOST_FOLLOWED:
+                return False
+            self._pass_checkpoint(head)
+            with self.working():
+                self._replay(entry)
+        self._pass_checkpoint(head)
+        self.level_with(head)
+        return True
+
+    def recompute(self, store: Store, on_progress: OnProgress | None = None) -> None:
+        """Apply the rest of the log, with no regard to the checkpoint."""
+        for entry in store.entries(self.engine.number):
+            self._replay(entry, recut=store.head.last > _MOST_BATCHES_AS_CUT)
+            if on_progress:
+                on_progress(entry.last, store.head.last)
+        self.head = store.head
+
+    def impose(self, settings: Settings, store: Store) -> None:
+        """Make the store go on under settings that have the same meaning as the engine's."""
+        if self._imposed is settings:
+            return
+        if store.head.settings != (text := settings.model_dump_json()):
+            if store.head.checkpoint < store.head.last:
+                self.save(store)  # the tail would replay differently under them
+            store.head.settings = text
+            store.head.generation += 1
+            self.engine.use(settings)
+        self._imposed = settings
+
+    def level_with(self, head: Head) -> None:
+        self.head, self.ahead = head, False
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._work += time.perf_counter() - start
+
+    @property
+    def has_tail(self) -> bool:
+        return not self.ahead and self.head.checkpoint < self.head.last
+
+    @property
+    def is_due(self) -> bool:
+        return self._work > max(_LEAST_WORK, _WORK_PER_CHECKPOINT * self._cost)
+
+    def save(self, store: Store, *, whole: bool = False) -> None:
+        whole = whole or self._unrelated
+        if store.head.checkpoint and store.head.layout != self._layout:
+            store.head.generation += 1
+        store.save(self._checkpointer.save(whole), whole=whole)
+        store.head.layout, self._unrelated, self._work = self._layout, False, 0.0
+
+    @contextmanager
+    def checkpointing(self) -> Iterator[None]:
+        """Around a transaction that only saves. If that fails, the engine is still of use."""
+        start = time.perf_counter()
+        try:
+            yield
+        except BaseException:
+            self._unrelated = True
+            raise
+        finally:
+            self._work, self._cost = 0.0, time.perf_counter() - start
+
+    def _pass_checkpoint(self, head: Head) -> None:
+        """At another process's checkpoint, count all as saved: unsaved deletions take memory."""
+        if self.head.checkpoint < head.checkpoint == self.engine.number:
+            deque(self._checkpointer.save(), maxlen=0)
+            self._work = 0.0
+
+    def _replay(self, entry: Entry, recut: bool = False) -> None:
+        engine = self.engine
+        recut = recut and entry.first > engine.number
+        for batch, events in engine.cut(entry.events) if recut else entry.batches(engine.number):
+            engine.apply(batch, events)
+        if entry.tombstones:
+            engine.model.tables["tombstones"].put(entry.tombstones)
+        engine.number = entry.last
