@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -18,7 +17,7 @@ from stormrec.settings import Settings
 from stormrec.stages.admit import Admit
 from stormrec.stages.catalogue import Catalogue
 from stormrec.stages.clean import Clean
-from stormrec.stages.stage import Batch
+from stormrec.stages.stage import Batch, run
 from stormrec.state.model import ONLY, Model
 
 
@@ -37,10 +36,7 @@ class FeatureLog:
     def describe(self, events: Events) -> pl.DataFrame | None:
         """The events that count, with their features. Takes catalogue changes too."""
         batch = Batch(0)
-        streams: dict[str, Any] = {"events": events}
-        for stage in self._stages:
-            streams.update(stage.apply(batch, streams))
-        if (joined := self._catalogue.join(streams)) is None:
+        if (joined := self._catalogue.join(run(self._stages, batch, events))) is None:
             return None
         values = {}
         for counter in self._counters:

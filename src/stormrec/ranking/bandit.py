@@ -5,6 +5,8 @@ multiplied by its mean, relative to that of all candidates. A set share of a lis
 to the items whose sampled rate is the highest, which is Thompson sampling.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from stormrec.columns.index import KEY_GROUPS, among, distinct
@@ -21,6 +23,8 @@ from stormrec.state.model import Source
 _GROUPS_TRIED = 16  # each list considers the newest items of so many key groups, and some others
 _NEWEST, _OTHERS = 2, 1
 _PRIOR_CLICKS = 1.0
+# A stranger's scores are popularity, which mostly echoes what was shown: click rates say more.
+_POWER_FOR_STRANGERS = 3
 
 
 class Bandit:
@@ -47,44 +51,37 @@ class Bandit:
         return source.has(self._shown.table)
 
     def rearrange(
-        self, source: Source, scored: Scored, barred: Array, at: float, occasion: tuple[int, int]
-    ) -> Scored:
+        self, source: Source, scored: Scored, allowed: Callable[[Array], Array], at: float,
+        occasion: tuple[int, int], personal: bool,
+    ) -> Scored:  # fmt: skip
         """The same `occasion` gives the same list, so that its pages fit and reads stay pure."""
         random = np.random.default_rng([self._settings.seed, *occasion])
-        items = np.concatenate([scored.items, self._newcomers(source, random, scored, barred)])
-        clicks, shown, pooled = self._evidence(source, items, at)
+        newcomers = _newcomers(source, random)
+        items = np.concatenate([scored.items, newcomers[~among(newcomers, scored.items)]])
+        arms = allowed(items).nonzero()[0]
+        clicks, shown, pooled = self._evidence(source, items[arms], at)
         if not shown.any():
             return scored
         wins, losses = _PRIOR_CLICKS + clicks, _PRIOR_CLICKS * (1 / pooled - 1) + shown - clicks
-        factors = (wins / (wins + losses) / pooled)[: len(scored.items)]
-        scores = scored.scores * factors
-        by_score = best_first(scored.items, scores, len(scores))
+        ranked = arms[arms < len(scored.items)]
+        factors = (wins / (wins + losses) / pooled)[: len(ranked)]
+        factors **= 1 if personal else _POWER_FOR_STRANGERS
+        scores = scored.scores[ranked] * factors
+        by_score = best_first(items[ranked], scores, len(scores))
         by_sample = np.argsort(-random.beta(wins, losses))
         rows, explored = _interleave(by_score, by_sample, self._settings.share, random.random())
 
         def explain(places: Array) -> list[Reason]:
             reasons = [Reason.plain("exploration", 1.0)] * len(places)
-            ranked = (~explored[places]).nonzero()[0]
-            for at, reason in zip(ranked, scored.explain(rows[places[ranked]]), strict=True):
-                added = {**reason.added, "click rate": np.log(factors[rows[places[at]]])}
+            others = (~explored[places]).nonzero()[0]
+            own = rows[places[others]]
+            for at, row, reason in zip(others, own, scored.explain(arms[own]), strict=True):
+                added = {**reason.added, "click rate": np.log(factors[row])}
                 reasons[at] = Reason(reason.leads, added)
             return reasons
 
-        return Scored(
-            np.array([0, len(rows)]), items[rows], _falling(scores, rows, explored), explain
-        )
-
-    def _newcomers(
-        self, source: Source, random: np.random.Generator, scored: Scored, barred: Array
-    ) -> Array:
-        """Items that neither filtering nor trends may have proposed."""
-        groups = postings.by_age(source, random.permutation(KEY_GROUPS)[:_GROUPS_TRIED])
-        groups = groups.where(groups.lengths > 0)
-        newest = groups.offsets[1:, None] - 1 - np.arange(_NEWEST) % groups.lengths[:, None]
-        others = groups.offsets[:-1] + random.integers(groups.lengths, size=(_OTHERS, groups.size))
-        items = groups.tails[np.concatenate([newest.ravel(), others.ravel()])]
-        items = items[distinct(items)[0]]
-        return items[~among(items, np.concatenate([scored.items, barred]))]
+        falling = _falling(scores, rows, explored)
+        return Scored(np.array([0, len(rows)]), items[arms[rows]], falling, explain)
 
     def _evidence(self, source: Source, items: Array, at: float) -> tuple[Array, Array, float]:
         shown = self._shown.read(source, items, at)[:, self._columns[1]].clip(0)
@@ -93,6 +90,16 @@ class Bandit:
         prior, strength = self._ratio.prior, self._ratio.strength
         pooled = (clicks.sum() + prior * strength) / (shown.sum() + strength)
         return clicks, shown, min(max(pooled, 1e-6), 0.5)
+
+
+def _newcomers(source: Source, random: np.random.Generator) -> Array:
+    """Items that neither filtering nor trends may have proposed."""
+    groups = postings.by_age(source, random.permutation(KEY_GROUPS)[:_GROUPS_TRIED])
+    groups = groups.where(groups.lengths > 0)
+    newest = groups.offsets[1:, None] - 1 - np.arange(_NEWEST) % groups.lengths[:, None]
+    others = groups.offsets[:-1] + random.integers(groups.lengths, size=(_OTHERS, groups.size))
+    items = groups.tails[np.concatenate([newest.ravel(), others.ravel()])]
+    return items[distinct(items)[0]]
 
 
 @kernel

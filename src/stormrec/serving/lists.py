@@ -71,11 +71,8 @@ class _Search:
     def run(self) -> list[Any]:
         if not self._fill_from_ready_list():
             for tier in self._all_tiers():
-                if self._bandit and not self._tiers:
-                    occasion = int(self._request.user[0]), self._events
-                    tier = self._bandit.rearrange(
-                        self._source, tier, self._barred(), self._at, occasion
-                    )
+                if not self._tiers:
+                    tier = self._with_bandit(tier)
                 self._tiers.append(tier)
                 self._selection.offer(tier.items, tier.scores)
                 if self._selection.is_full:
@@ -83,6 +80,14 @@ class _Search:
         items, scores = self._selection.page()
         reasons = self._reasons(items) if self._request.explain else None
         return results_of(self._source, items, scores, reasons)
+
+    def _with_bandit(self, tier: Scored) -> Scored:
+        if not self._bandit:
+            return tier
+        occasion = int(self._request.user[0]), self._events
+        return self._bandit.rearrange(
+            self._source, tier, self._allowed, self._at, occasion, self._has_interests()
+        )
 
     def _new_selection(self) -> Selection:
         return Selection(self._source, self._rules, self._request.n, self._request.at)
@@ -168,6 +173,9 @@ class _Search:
 
     def _barred(self) -> Array:
         return barred(self._history.tails, self._request.seen)
+
+    def _allowed(self, items: Array) -> Array:
+        return self._selection.allowed(items) & ~among(items, self._barred())
 
     def _met(self) -> Array:
         return np.concatenate([self._barred(), *(tier.items for tier in self._tiers)])

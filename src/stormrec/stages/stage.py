@@ -1,11 +1,12 @@
 """What a stage is, and what it may rely on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import msgspec
 
 from stormrec.columns.rows import Rows
+from stormrec.events.schema import Events
 from stormrec.settings import Settings
 from stormrec.state.model import Model
 
@@ -54,3 +55,11 @@ class Stage:
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         raise NotImplementedError
+
+
+def run(stages: Iterable[Stage], batch: Batch, events: Events | None) -> Streams:
+    """Take a batch through stages that share one `Model`."""
+    streams: dict[str, Any] = {"events": events}
+    for stage in stages:
+        streams.update(stage.apply(batch, streams))
+    return streams

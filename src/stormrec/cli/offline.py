@@ -1,0 +1,138 @@
+"""`stormrec features` and `stormrec evaluate`: a log replayed, with no store."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Option, Typer
+
+from stormrec.cli.ingest import Files
+from stormrec.cli.options import AsJson, ConfigFile, Reader, command
+from stormrec.cli.output import counted, note, progress, say, say_json, say_table
+from stormrec.errors import InputError
+
+if TYPE_CHECKING:
+    from stormrec.events.schema import Events
+    from stormrec.events.source import Reading
+
+app = Typer()
+
+Catalogue = Annotated[
+    Path | None, Option("--items", metavar="FILE", help="A catalogue, to load before the log.")
+]
+
+
+@app.command()
+@command
+def features(
+    files: Files,
+    out: Annotated[Path, Option(metavar="FILE", help="The Parquet file to write.")],
+    reader: Reader,
+    config: ConfigFile = None,
+    catalogue: Catalogue = None,
+    only: Annotated[
+        list[str] | None,
+        Option("--counter", metavar="NAME", help="Only this counter, ratio or trend. Repeatable."),
+    ] = None,
+) -> None:
+    """Write each event of a log with its counters as they stood just before it."""
+    from stormrec.offline.features import FeatureLog
+    from stormrec.settings import load_settings
+
+    _spare(out, [*files, catalogue, config])
+    log = FeatureLog(load_settings(config), only or ())
+    for changes in _catalogue(catalogue):
+        log.describe(changes)
+    with progress(out.name) as advance:
+        reading = _read(files, reader)
+
+        def chunks() -> Iterator["Events"]:
+            done = 0
+            for events in _valid(reading):
+                yield events
+                advance(done := done + events.size, reading.total)
+
+        written = log.write(chunks(), out)
+    say(f"Wrote {counted(written, 'event')} to {out}.")
+
+
+@app.command()
+@command
+def evaluate(
+    files: Files,
+    reader: Reader,
+    config: ConfigFile = None,
+    compare: Annotated[
+        Path | None, Option(metavar="FILE", help="Other settings, to compare with.")
+    ] = None,
+    catalogue: Catalogue = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    probes: Annotated[int, Option(min=1, metavar="N", help="How many events to predict.")] = 3000,
+    n: Annotated[int, Option("-n", min=1, max=100, metavar="N", help="A list's length.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a log, predicting before learning, and say what real time is worth on it."""
+    from stormrec.events.ordering import concatenate
+    from stormrec.offline import evaluation
+    from stormrec.offline.output import replacing
+    from stormrec.offline.report import html_of
+    from stormrec.settings import load_settings
+
+    _spare(report, [*files, catalogue, config, compare])
+    candidates = {"live": load_settings(config)}
+    if compare:
+        candidates[f"live, {compare.name}"] = load_settings(compare)
+    with progress("Replaying") as advance:
+        parts = [events for events in _valid(_read(files, reader)) if events.size]
+        if not parts:
+            raise InputError("The log has no events, so there is nothing to evaluate.")
+        found = evaluation.evaluate(
+            concatenate(parts), candidates, _catalogue(catalogue), probes, n,
+            lambda share: advance(int(1000 * share), 1000),
+        )  # fmt: skip
+    if as_json:
+        say_json(msgspec.to_builtins(found))
+    else:
+        say(f"{counted(found.events, 'event')}, {found.probes:,} predicted. ± is a standard error.")
+        say_table(evaluation.table_of(found))
+        say(" ".join([evaluation.verdict_of(found), *found.notes]))
+    if report:
+        with replacing(report) as draft:
+            draft.write_text(html_of(found, ", ".join(Path(f).name for f in files)), "utf-8")
+        note(f"Wrote {report}.")
+
+
+def _spare(out: Path | None, inputs: list[str | Path | None]) -> None:
+    paths = [Path(name) for name in inputs if name]
+    if out and out.exists() and any(path.exists() and out.samefile(path) for path in paths):
+        raise InputError(f"{out} is read by this command, and would be lost. Name a new file.")
+
+
+def _read(files: list[str], reader: Reader) -> "Reading":
+    from stormrec.events.source import ReadOptions, read
+
+    reading = read(files, arrival=time.time(), options=ReadOptions(**reader.keywords()))
+    note("Columns: " + ", ".join(f"{field}={name}" for field, name in reading.mapping.items()))
+    return reading
+
+
+def _catalogue(path: Path | None) -> list["Events"]:
+    from stormrec.events.schema import Kind
+    from stormrec.events.source import read
+
+    return list(_valid(read(path, arrival=time.time(), kind=Kind.ITEM))) if path else []
+
+
+def _valid(reading: "Reading") -> Iterator["Events"]:
+    """The events; and then, on standard error, what was rejected."""
+    from stormrec.backend import Report
+
+    report = Report()
+    for events, rejects in reading:
+        report.add_rejects(rejects)
+        yield events
+    for reason, count in report.reasons.most_common():
+        place = next((reject.place for reject in report.rejects if reject.reason == reason), "...")
+        note(f"Rejected {counted(count, 'row')}, the first at {place}: {reason}.")

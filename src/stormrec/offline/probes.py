@@ -1,0 +1,68 @@
+"""The events that an evaluation tries to predict."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+from stormrec.errors import InputError
+from stormrec.events.frames import to_series
+from stormrec.events.schema import Events
+from stormrec.settings import Settings
+from stormrec.stages.admit import Admit
+from stormrec.stages.clean import Clean
+from stormrec.stages.history import History
+from stormrec.stages.stage import Batch, run
+from stormrec.state.model import Model
+
+_WARM_UP = 0.8  # of the log's first contacts, which only teach
+
+
+class Probe(NamedTuple):
+    user: Array  # one key
+    item: str
+    time: float
+
+
+def choose_probes(log: Events, settings: Settings, most: int) -> tuple[list[Probe], int]:
+    """A sample of users' first contacts with items, late in the log and not their very first.
+
+    Also returns how many items the log has.
+    """
+    weights, click = settings.actions, settings.actions["click"]
+    frame = pl.DataFrame({"user": log.user.keys(), "item": log.item.keys()}).with_columns(
+        weight=to_series(log.action).replace_strict(weights, default=click, return_dtype=pl.Float64)
+    )
+    contacts = (
+        frame.with_row_index("row")
+        .filter(pl.col("weight") != 0)
+        .unique(["user", "item"], keep="first", maintain_order=True)
+    )
+    late = pl.int_range(pl.len()) >= int(_WARM_UP * contacts.height)
+    rows = contacts.filter(late, ~pl.col("user").is_first_distinct(), pl.col("weight") > 0)["row"]
+    if rows.is_empty():
+        raise InputError(
+            "There is nothing to predict: no user meets a second item in the last fifth of the log."
+        )
+    chosen = np.random.default_rng(0).choice(rows.to_numpy(), min(most, len(rows)), replace=False)
+    events = log.take(np.sort(chosen).astype(np.int64))
+    users = events.user.keys().reshape(-1, 1)
+    return list(map(Probe, users, events.item.to_list(), events.time.tolist())), frame[
+        "item"
+    ].n_unique()
+
+
+def histories_at(probes: list[Probe], log: Events, settings: Settings) -> list[Rows]:
+    """Each probe's user as they were just before it, without waiting for the whole model."""
+    users = np.concatenate([probe.user for probe in probes])
+    own = log.take(np.isin(log.user.keys(), users).nonzero()[0])
+    model, histories, done = Model(settings), [], 0
+    stages = [stage(settings, model) for stage in (Clean, Admit, History)]
+    for probe in probes:
+        if (earlier := int(np.searchsorted(own.time, probe.time))) > done:
+            run(stages, Batch(0), own.cut(done, earlier))
+            done = earlier
+        histories.append(model.get("histories", probe.user))
+    return histories

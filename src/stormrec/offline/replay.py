@@ -1,0 +1,103 @@
+"""Replaying a log, and asking for each probe's list before the model has met its event."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
+from stormrec.embedded.engine import Engine
+from stormrec.events.schema import Events
+from stormrec.offline.probes import Probe, histories_at
+from stormrec.serving.lists import Lists, Request
+from stormrec.serving.results import Result
+from stormrec.serving.rules import NO_RULES, Rules
+from stormrec.serving.selection import select
+from stormrec.serving.trending import trending
+from stormrec.settings import Settings
+from stormrec.state.model import Model
+
+
+class Method(NamedTuple):
+    """A way to make a list from the model."""
+
+    refresh: float = 0
+    """The model is as it stood at the last multiple of these seconds. Histories are always live."""
+    popular: str | None = None
+    """In place of the model's lists, the hottest unseen items by this half-life."""
+
+    def moment(self, probe: Probe) -> float:
+        return probe.time // self.refresh * self.refresh if self.refresh else probe.time
+
+
+class _WithHistory(NamedTuple):
+    model: Model
+    history: Rows
+
+    def get(self, table: str, keys: Array) -> Rows:
+        return self.history if table == "histories" else self.model.get(table, keys)
+
+    def has(self, table: str) -> bool:
+        return self.model.has(table)
+
+
+class Replay:
+    def __init__(self, settings: Settings, catalogue: Sequence[Events], n: int) -> None:
+        self._settings, self._engine, self._n = settings, Engine(settings), n
+        self._lists = Lists(settings)
+        for changes in catalogue:
+            self._apply(changes)
+
+    def run(
+        self, log: Events, probes: list[Probe], methods: Mapping[str, Method],
+        advance: Callable[[float], None],
+    ) -> dict[str, list[list[str]]]:  # fmt: skip
+        """For each method, each probe's list. `advance` is told the share that is done."""
+        stale = any(method.refresh for method in methods.values())
+        histories = histories_at(probes, log, self._settings) if stale else []
+        lists: dict[str, list[list[str]]] = {name: [[]] * len(probes) for name in methods}
+        questions = sorted(
+            (method.moment(probe), index, name)
+            for name, method in methods.items()
+            for index, probe in enumerate(probes)
+        )
+        done = 0
+        for moment, index, name in questions:
+            # Nothing from the moment itself, or a basket would leak into its own prediction.
+            if (earlier := int(np.searchsorted(log.time, moment))) > done:
+                self._apply(log.cut(done, earlier), lambda size: advance((done + size) / log.size))  # noqa: B023
+                done = earlier
+            probe, method = probes[index], methods[name]
+            if method.refresh:
+                results = self._stale(probe, moment, histories[index])
+            else:
+                results = self._live(probe, method.popular)
+            lists[name][index] = [result.item for result in results]
+        return lists
+
+    def _apply(self, events: Events, on_batch: Callable[[int], None] | None = None) -> None:
+        applied = 0
+        for batch, part in self._engine.cut(events):
+            self._engine.apply(batch, part)
+            applied += part.size
+            if on_batch:
+                on_batch(applied)
+
+    def _live(self, probe: Probe, half_life: str | None) -> list[Result]:
+        model = self._engine.model
+        if half_life is None:
+            return self._lists.recommend(model, self._request(probe.user, probe.time))
+        unseen = Rules(exclude=model.get("histories", probe.user).tails["id"].copy())
+        hot = trending(model, self._lists.hot, {}, half_life, False, probe.time)
+        return select(model, *hot, unseen, self._n, probe.time)
+
+    def _stale(self, probe: Probe, moment: float, history: Rows) -> list[Result]:
+        # Read at the time of the refresh, when its counters were fresh, with the user moved there.
+        entries = history.tails.copy()
+        entries["time"] -= probe.time - moment
+        source = _WithHistory(self._engine.model, history._replace(tails=entries))
+        return self._lists.recommend(source, self._request(probe.user, moment))
+
+    def _request(self, user: Array, at: float) -> Request:
+        return Request(user, None, self._n, at, False, {}, False, NO_RULES)
