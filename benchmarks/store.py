@@ -52,11 +52,10 @@ def ingest(store: Path, sources: list[Path] | list[pl.DataFrame]) -> tuple[Cost,
     """The cost of taking in each source and closing; and the part of it that was checkpoints."""
     total, checkpoints = Cost(), Cost()
     recommender = Recommender(store, {})
-    timed = checkpoints.adding
     checkpoint = Durable._checkpoint
 
     def timed_checkpoint(*arguments: object) -> None:
-        with timed():
+        with checkpoints.adding():
             checkpoint(*arguments)
 
     with patch.object(Durable, "_checkpoint", timed_checkpoint), total.adding(), recommender:

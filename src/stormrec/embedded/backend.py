@@ -20,8 +20,8 @@ class Embedded(ABC):
         self._closed = False
         self._write_lock = threading.RLock()  # held for the whole of a write
         self._lock = threading.RLock()  # held for a query, or for one batch
-        # A writer would take `_lock` again before a reader woke. Waiting readers hold this gate.
-        self._gate = threading.Lock()
+        # A writer would take `_lock` again before a reader woke. So readers also hold this.
+        self._gate = threading.RLock()
 
     @abstractmethod
     def _engine(self) -> Engine:
@@ -29,13 +29,8 @@ class Embedded(ABC):
 
     @contextmanager
     def reading(self) -> Iterator[Model]:
-        if not self._lock.acquire(blocking=False):
-            with self._gate:
-                self._lock.acquire()
-        try:
+        with self._gate, self._lock:
             yield self._engine().model
-        finally:
-            self._lock.release()
 
     def status(self) -> dict[str, Any]:
         with self.reading() as model:

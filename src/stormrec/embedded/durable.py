@@ -24,7 +24,7 @@ from stormrec.embedded.follower import Follower
 from stormrec.embedded.rebuild import rebuild
 from stormrec.embedded.replica import OnProgress, Replica
 from stormrec.embedded.store import Store
-from stormrec.errors import StoreError, StormrecError
+from stormrec.errors import InputError, StoreError, StormrecError
 from stormrec.events.options import ReadOptions
 from stormrec.events.schema import Events, Kind
 from stormrec.events.source import read
@@ -43,8 +43,12 @@ class Durable(Follower):
         self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
     ) -> Report:
         self._check_open()
+        paths = paths_in(source)
+        # Besides being of no use, opening and closing it would drop this process's locks on it.
+        if any(Path(path).expanduser().resolve() == self._reader.database.file for path in paths):
+            raise InputError(f"{self.path} is the store itself. Name a file of events or items.")
         # A catalogue is never skipped: setting a field twice is harmless, and may be meant.
-        if kind == Kind.EVENT and (paths := paths_in(source)):
+        if paths and kind == Kind.EVENT:
             with self._change() as (store, replica):
                 new = NewRows(paths, store.files(), time.time(), options)
                 report = take_in(new.reading, partial(self._write, store, replica), on_chunk)

@@ -36,12 +36,12 @@ class _Bytes(NamedTuple):
     begins_as: KnownFile | None  # the longest such file
 
 
-def paths_in(source: Any) -> list[str] | None:
+def paths_in(source: Any) -> list[str]:
     """The source's paths, if it is nothing but paths."""
     entries = [source] if isinstance(source, str | os.PathLike) else source
     if isinstance(entries, list | tuple) and all(isinstance(e, str | os.PathLike) for e in entries):
-        return [os.fsdecode(entry) for entry in entries] or None
-    return None
+        return [os.fsdecode(entry) for entry in entries]
+    return []
 
 
 class NewRows:
@@ -71,7 +71,7 @@ class NewRows:
 
     def _rest_of(self, path: str) -> Reading:
         file = Path(path).expanduser()
-        if path == "-" or not os.path.isfile(file):  # noqa: PTH113 (that one raises)
+        if path == "-" or not os.path.isfile(file):  # noqa: PTH113 (`read` explains any error)
             return self._read(path)  # a pipe cannot be read twice
         known, size = [*self._known, *self.files], file.stat().st_size
         content = _scan(path, known)

@@ -1,0 +1,71 @@
+"""Looking into recommenders and their files."""
+
+import csv
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import zstandard
+
+from stormrec import Recommender
+
+
+def state_of(recommender):
+    """Every row of every table, whatever order they lie in."""
+    state = {}
+    with recommender.backend.reading() as model:
+        for name, table in model.tables.items():
+            rows = table.get(table.keys())
+            for row, key in enumerate(rows.keys.tolist()):
+                head, tail = _plain(rows.heads[row : row + 1]), _plain(rows.tail(row))
+                if name != "numerators":
+                    state[name, key] = head, tail
+                elif tail:
+                    state[name, key] = sorted(tail)
+    return state
+
+
+def _plain(array):
+    return array.tolist() if array.dtype.names else array.tobytes()
+
+
+def stored_state(path, config=None):
+    with Recommender(path, config) as recommender:
+        return state_of(recommender)
+
+
+def state_after(*sources, config=None):
+    """Of a recommender in memory that is given each source in turn."""
+    recommender = Recommender(config=config)
+    for source in sources:
+        recommender.ingest(source)
+    return state_of(recommender)
+
+
+def as_if_killed(path, copy):
+    """The files of an open store, as a kill at this moment would leave them."""
+    for suffix in ("", "-wal"):
+        shutil.copy(f"{path}{suffix}", f"{copy}{suffix}")
+    return copy
+
+
+def sql(path, statement, *values):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement, values).fetchall()
+
+
+def files_of(path):
+    return {file.name: file.read_bytes() for file in Path().glob(f"{path}*")}
+
+
+def unpacked_log(path):
+    return b"".join(zstandard.decompress(data) for (data,) in sql(path, "SELECT data FROM log"))
+
+
+def write_csv(path, log):
+    with Path(path).open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(log[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(log)
+    return path
