@@ -91,6 +91,7 @@ def test_rejects_by_reason_and_in_a_file(run):
     outcome = run("ingest", "log.csv", "--rejects", "bad.csv")
     assert outcome.code == 0
     assert re.search(r"2 +no user +log.csv, line 3; log.csv, line 4\n", outcome.out)
+    run("ingest", "log.csv", "--rejects", "bad.csv")  # skipped, which must not empty the file
     assert list(csv.reader(Path("bad.csv").read_text().splitlines()))[1:] == [
         ["log.csv, line 3", "no user", "'=1+1,"],
         ["log.csv, line 4", "no user", r"\x1b[2J,"],
@@ -116,10 +117,14 @@ def test_a_missing_store_is_an_error_and_is_not_made(run, command):
     assert not list(Path().iterdir())
 
 
+def test_a_missing_file_makes_no_store(run):
+    assert "no file missing.csv" in run("ingest", "missing.csv").err
+    assert not list(Path().iterdir())
+
+
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        ("ingest missing.csv", "no file missing.csv"),
         ("ingest .", "is a folder"),
         ("ingest bad.csv", "Every row was rejected"),
         ("ingest log.csv --column user", "user=CustomerID"),

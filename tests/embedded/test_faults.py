@@ -31,7 +31,8 @@ def at_each_step(visit):
 
     def profile(frame, event, _):
         code = frame.f_code
-        if event in ("call", "c_return") and code.co_filename.startswith(EMBEDDED):
+        # The frames that numba makes up for kernels have no caller.
+        if event in ("call", "c_return") and code.co_filename.startswith(EMBEDDED) and frame.f_back:
             visit((code.co_qualname, frame.f_lineno, frame.f_back.f_lineno))
 
     sys.setprofile(profile)
@@ -57,7 +58,7 @@ def interrupted(step, occurrence):
 WRITES = {
     "ingest": lambda store: store.ingest("more.csv"),
     "forget": lambda store: store.forget("u1"),
-    "rebuild": lambda store: store.rebuild({"similarity": {"window": 2}}),
+    "rebuild": lambda store: store.rebuild({"similarity": {"window": 1}}),
 }
 
 
@@ -155,6 +156,9 @@ def no_file_beyond(size):
 def test_a_full_disk_leaves_the_store_as_it_was(name, monkeypatch):
     monkeypatch.setattr(replica, "_LEAST_WORK", 1e9)
     write_csv("more.csv", LOG[300:])
+    with Recommender("other.db") as store:  # any kernel is cached while there is still room
+        store.ingest(LOG[:300])
+        WRITES[name](store)
     with Recommender("shop.db") as store:
         store.ingest(LOG[:300])
         before = state_of(store)

@@ -102,7 +102,7 @@ def test_harmless_settings_apply_from_their_first_write_on():
     with Recommender("shop.db", {"similarity": {"neighbours": 1}}) as store:
         assert store.status()["events"] == 4  # replayed under the short horizon
         assert len(store.similar("a")) == 1
-        assert store.ingest(twice[1:3]).repeats == 2
+        assert store.ingest([twice[1], twice[2], twice[0]]).repeats == 1  # beyond that horizon
         assert stored_state(as_if_killed("shop.db", "killed.db")) == state_of(store)
     with Recommender("shop.db") as store:
         assert store.settings.similarity.neighbours == 1

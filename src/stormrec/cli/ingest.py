@@ -50,6 +50,7 @@ def ingest(
         counts.update(dict(to_series(events.action).rename("action").value_counts().rows()))
 
     keywords = reader.keywords()
+    _require(files)
     with rejects_file(rejects) as keep, target.open(create=True) as recommender:
         report = _load(recommender.ingest, files, keywords, keep, count_actions)
         weights = recommender.settings.actions
@@ -75,9 +76,17 @@ def items(
 ) -> None:
     """Set items' titles, categories and other fields from a catalogue."""
     keywords = reader.keywords()
+    _require(files)
     with rejects_file(rejects) as keep, target.open(create=True) as recommender:
         report = _load(recommender.update_items, files, keywords, keep)
     _conclude(report, "item", {}, as_json)
+
+
+def _require(files: list[str]) -> None:
+    """Before the store is opened, so that a mistyped name does not leave an empty one behind."""
+    for file in files:
+        if file != "-" and not Path(file).expanduser().exists():
+            raise InputError(f"There is no file {file}. Check its name and folder.")
 
 
 def _load(
@@ -91,7 +100,8 @@ def _load(
 
         def on_chunk(report: "Report", events: "Events", rejects: list["Reject"]) -> None:
             on_events(events)
-            on_rejects(rejects)
+            if report.total:
+                on_rejects(rejects)
             advance(report.accepted + report.rejected, report.total)
 
         return method(files, on_chunk=on_chunk, **keywords)

@@ -35,11 +35,17 @@ def rejects_file(path: Path | None) -> Iterator[Callable[[Sequence["Reject"]], N
         with path.open("rb") as old:
             if old.readline(100).strip() not in (b"", _HEADER.encode()):
                 raise InputError(f"--rejects would overwrite {path}. Name a new file.")
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(_HEADER.split(","))
+    # Emptied only once rows are read: a run that skips a known file keeps that file's rejects.
+    with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer, begun = csv.writer(file), False
 
         def add(rejects: Sequence["Reject"]) -> None:
+            nonlocal begun
+            if not begun:
+                if path.is_file():
+                    file.truncate(0)
+                writer.writerow(_HEADER.split(","))
+                begun = True
             writer.writerows(map(_inert, reject) for reject in rejects)
             file.flush()  # a full disk is then met while the ingest can still be undone
 
