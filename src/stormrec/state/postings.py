@@ -29,6 +29,7 @@ def by_age(source: Source, groups: Array) -> Rows:
 
 
 def enrol(table: Table, items: Array) -> None:
+    items = group(items)[0]  # several clean tasks may each have met the same new item
     _edit(table, _keys(EVERY_ITEM, key_groups(items)), items, np.ones(len(items), np.bool_))
 
 
