@@ -9,6 +9,7 @@ from stormrec.backend import OnChunk, Report
 from stormrec.cluster.kafka.client import Client
 from stormrec.cluster.kafka.producer import Producer
 from stormrec.cluster.redis.reader import Reader
+from stormrec.embedded.backend import take_in
 from stormrec.errors import UnavailableError
 from stormrec.events.options import ReadOptions
 from stormrec.events.schema import Events, Kind
@@ -33,17 +34,14 @@ class Cluster:
         self, source: Any, kind: Kind, options: ReadOptions, on_chunk: OnChunk | None
     ) -> Report:
         reading = read(source, arrival=time.time(), kind=kind, options=options)
-        report = Report(total=reading.total, columns=reading.mapping)
-        for events, rejects in reading:
-            self.write(events)
-            report.accepted += events.size
-            report.add_rejects(rejects)
-            if on_chunk:
-                on_chunk(report, events, rejects)
-        return report
+        return take_in(reading, self._write, on_chunk)
 
     def write(self, events: Events) -> None:
         self._producer.write(events)
+
+    def _write(self, events: Events) -> int:
+        self.write(events)
+        return 0  # only the topology knows which are repeats
 
     @contextmanager
     def reading(self) -> Iterator[Source]:

@@ -9,9 +9,9 @@ from typing import Any
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, LogTruncationError, OffsetOutOfRangeError
 
+from stormrec.cluster.kafka.blocks import fetch_blocks, rows_of
 from stormrec.cluster.kafka.buffers import Buffers
 from stormrec.cluster.kafka.client import Client
-from stormrec.cluster.kafka.records import rows_of
 from stormrec.cluster.protocol.messages import EpochEnded, Offsets
 from stormrec.columns.rows import Rows
 from stormrec.errors import StoreError
@@ -33,7 +33,7 @@ class KafkaLog:
 
     @cached_property
     def _consumer(self) -> Any:
-        return KafkaConsumer(
+        consumer = KafkaConsumer(
             **self._client.options(),
             group_id=self._client.group,
             enable_auto_commit=False,
@@ -44,6 +44,8 @@ class KafkaLog:
             fetch_max_wait_ms=250,
             metrics_enabled=False,
         )
+        fetch_blocks(consumer)
+        return consumer
 
     def first_offsets(self) -> Offsets:
         self._client.create_topics()
@@ -130,8 +132,11 @@ class KafkaLog:
             polled = consumer.poll(timeout_ms=wait * 1000)
         except (OffsetOutOfRangeError, LogTruncationError):
             raise EpochEnded("Kafka no longer has the next offset") from None
-        for partition, records in polled.items():
-            self._buffers.add(partition.partition, rows_of(partition.partition, records))
+        for (_, number), blocks in polled.items():
+            rows = rows_of(number, [block.value for block in blocks])
+            # The first block may begin before the offset that was asked for.
+            if (rows := rows.where(rows.keys >= self._fetched[number])).size:
+                self._buffers.add(number, rows)
         for number, partition in self._partitions.items():
             # The position also moves past the markers of transactions, which are no records.
             position = consumer.position(partition, timeout_ms=0)

@@ -1,8 +1,6 @@
 """Kafka records as rows: the offset is the key, and the value the tail."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import msgspec
 import numpy as np
@@ -36,18 +34,8 @@ def headers_of(kind: int) -> list[tuple[str, bytes]]:
     return [(KIND_HEADER, Kind(kind).name.lower().encode())] if kind else []
 
 
-def rows_of(partition: int, records: Sequence[Any]) -> Rows:
-    """From what a consumer polled of one partition."""
-    heads = np.zeros(len(records), ORIGIN)
-    milliseconds = np.array([record.timestamp for record in records], np.float64)
-    heads["partition"] = partition
-    heads["arrival"] = np.where(milliseconds < 0, time.time(), milliseconds / 1000)
-    for row, record in enumerate(records):
-        if record.headers and KIND_HEADER in (headers := dict(record.headers)):
-            heads["kind"][row] = _KINDS.get(headers[KIND_HEADER], _UNKNOWN_KIND)
-    values = Texts.of_bytes([record.value or b"" for record in records])
-    offsets = np.array([record.offset for record in records], np.uint64)
-    return Rows(offsets, heads, values.offsets, values.data)
+def kind_of(header: bytes) -> int:
+    return _KINDS.get(header, _UNKNOWN_KIND)
 
 
 def times_of(records: Rows) -> Array:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _BEAT = 0.25  # seconds between renewals of the lease, which also show if the epoch has ended
 _PAUSE = 0.5  # before a new epoch: the tasks of a worker start at about the same time
+_REMINDER = 1.0  # until an opening that is not acked is sent again
 _WORTH_OVERLAPPING = 2000  # records; smaller batches go one at a time, or they would only queue
 
 
@@ -58,7 +59,7 @@ class _Flight:
     end: Checkpoint
     sent: float
     settles: bool = False
-    tickets: set[str] = field(default_factory=set)
+    tickets: dict[str, Address] = field(default_factory=dict)  # not yet acked
 
 
 class Coordinator:
@@ -95,7 +96,7 @@ class Coordinator:
 
     def ack(self, ticket: str) -> None:
         for flight in self._flights:
-            flight.tickets.discard(ticket)
+            flight.tickets.pop(ticket, None)
         with self._guard():
             while self._flights and not self._flights[0].tickets:
                 self._land(self._flights.popleft())
@@ -125,8 +126,13 @@ class Coordinator:
         self._committed = self._last = checkpoint
         self._cuts: list[Cut] = []
         self._flights.append(_Flight(None, checkpoint, self._clock()))
-        for task in self._plan.all_tasks:
-            self._emit(task, Part(epoch, OPENING, True, pack(checkpoint)))
+        self._send_openings(self._plan.all_tasks)
+
+    def _send_openings(self, tasks: list[Address]) -> None:
+        """Storm drops what one worker first sends another that has restarted, so these repeat."""
+        self._flights[0].sent = self._clock()
+        for task in tasks:
+            self._emit(task, Part(self._writer.epoch, OPENING, True, pack(self._committed)))
 
     def _first_checkpoint(self) -> Checkpoint:
         if self._source.was_consumed():
@@ -140,6 +146,8 @@ class Coordinator:
     def _advance(self, now: float) -> float:
         flights, source = self._flights, self._source
         if flights:
+            if not flights[0].order and now > flights[0].sent + _REMINDER:
+                self._send_openings(list(flights[0].tickets.values()))
             window = self._plan.settings.topology.batches_in_flight
             if not flights[0].order or len(flights) >= window:
                 return 0.01
@@ -172,7 +180,7 @@ class Coordinator:
 
     def _emit(self, task: Address, part: Part) -> None:
         ticket = f"{part.epoch} {task} {part.serial}"
-        self._flights[-1].tickets.add(ticket)
+        self._flights[-1].tickets[ticket] = task
         self._send(task, part, ticket)
 
     def _land(self, flight: _Flight) -> None:

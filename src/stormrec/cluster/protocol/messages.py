@@ -14,6 +14,8 @@ from stormrec.stages.stage import Batch
 PART_BYTES = 1 << 20
 OPENING = -1
 """The serial of the tuple with which the coordinator opens an epoch. It holds a `Checkpoint`."""
+GREETING = -2
+"""The serial of an empty tuple that is only to be acked, which shows that its link works."""
 
 RAW = "raw"
 """The stream of records as Kafka gave them, from the spout to the first stage."""

@@ -1,11 +1,13 @@
 """What every bolt does: join a batch, apply it, pass it on, store it, and only then ack."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from stormrec.cluster.protocol.inbox import Inbox, merge
 from stormrec.cluster.protocol.messages import (
+    GREETING,
     OPENING,
     Checkpoint,
     EpochEnded,
@@ -51,27 +53,42 @@ class Task:
         ledger.end_epoch()
 
     def receive(self, sender: Address, part: Part, ticket: str) -> None:
-        if part.serial != OPENING and part.epoch != self._epoch:
-            self._post.fail(ticket)  # its epoch is over, or this task missed the opening
-            return
-        if part.serial == OPENING:
-            self._leave()
-        self._held.add(ticket)
-        try:
-            if part.serial == OPENING:
-                self._open(part.epoch, unpack(part.data, Checkpoint))
+        if part.serial == GREETING:
+            self._post.ack(ticket)
+        elif part.serial == OPENING:
+            if part.epoch != self._epoch:
+                self._leave()
+            with self._holding(ticket):
+                self._greet(part.epoch, ticket)
+                if not self._epoch:  # an opening may come twice
+                    self._open(part.epoch, unpack(part.data, Checkpoint))
                 self._ack([ticket])
-            else:
+        elif part.epoch == self._epoch:
+            with self._holding(ticket):
                 (self._late if sender in self._late else self._early).add(sender, part, ticket)
                 self._advance()
+        else:
+            self._post.fail(ticket)  # its epoch is over, or this task missed the opening
+
+    @contextmanager
+    def _holding(self, ticket: str) -> Iterator[None]:
+        """Whatever goes wrong inside fails every tuple that is not yet acked."""
+        self._held.add(ticket)
+        try:
+            yield
         except EpochEnded as reason:
-            log.info("%s leaves epoch %s: %s.", self._address, part.epoch, reason)
+            log.info("%s leaves its epoch: %s.", self._address, reason)
             self._leave()
         except Exception as error:  # the process lives on, since its death would end the worker
             trouble = f"{self._address} failed: {str(error) or type(error).__name__}"
             log.error("%s", trouble, exc_info=not isinstance(error, StormrecError))
             self._ledger.complain(trouble)
             self._leave()
+
+    def _greet(self, epoch: str, anchor: str) -> None:
+        for _, receivers in self._edges:
+            for receiver in receivers:
+                self._post.send(receiver, Part(epoch, GREETING, True, b""), anchor)
 
     def _open(self, epoch: str, checkpoint: Checkpoint) -> None:
         self._writer = self._ledger.writer(epoch)
