@@ -1,0 +1,266 @@
+"""Exactly once, with the protocol interrupted at every step. Needs Redis, and no JVM."""
+
+import random
+from itertools import count
+
+import pytest
+
+import obvious
+from cluster.deployment import losing_writes
+from cluster.harness import free_port_offset
+from cluster.world import Topic, World
+from stormrec.cluster.protocol import messages
+from stormrec.cluster.protocol.plan import Plan
+from stormrec.cluster.redis.client import Client
+from stormrec.cluster.redis.reader import Reader
+from stormrec.columns.texts import Texts
+from stormrec.errors import SettingsError, UnavailableError
+from stormrec.settings import load_settings
+from stormrec.stack import Stack
+from stormrec.state.model import ONLY
+
+FAULTS = [World.kill, World.replace_while_frozen, World.freeze, World.cut_off]
+_names = count()
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    stack = Stack(tmp_path_factory.mktemp("redis"), free_port_offset())
+    stack.start("redis")
+    yield stack
+    stack.down()
+
+
+@pytest.fixture(autouse=True)
+def no_exception_hidden_by_a_recovery(caplog):
+    yield
+    assert not [record.exc_text for record in caplog.get_records("call") if record.exc_info]
+
+
+@pytest.fixture
+def settings_of(servers):
+    def make(model=None, **topology):
+        defaults = {"name": f"t{next(_names)}", "checkpoint_interval": "0.1s", "journal": 10**6}
+        return load_settings(
+            {
+                "similarity": {"neighbours": 3},
+                "topology": defaults | {"batch_records": 16} | topology,
+                "redis": {"server": servers.ports.address("redis")},
+                "memcached": {"servers": []},
+            }
+            | (model or {})
+        )
+
+    return make
+
+
+def changed(settings, **topology):
+    return settings.model_copy(update={"topology": settings.topology.model_copy(update=topology)})
+
+
+def mixed_log(seed, events, users, items):
+    """With ids, a retry, a reject, a catalogue change and a forgotten user. `events` count."""
+    log = obvious.random_log(seed, events, users, items)
+    log = [event | {"id": f"e{at}"} for at, event in enumerate(log)]
+    log.insert(events // 4, ("item", {"item": "i0", "category": "tea"}))
+    log.insert(events // 2, {"user": "u0"})
+    return [*log, log[0], ("forget", {"user": "u1"})]
+
+
+def assert_exact(world, events, note=""):
+    audit = world.audit()
+    assert audit.differences() == [], note
+    assert audit.committed.get("clock", ONLY).heads[0]["events"] == events, note
+    assert {letter.reason for letter in world.dead_letters} == {"no item"}, note
+
+
+@pytest.mark.parametrize("share", range(4))
+def test_a_fault_at_every_step(settings_of, share):
+    def world():
+        return World(settings_of(tasks={"history": 2}), Topic(mixed_log(0, 24, 5, 6)), seed=0)
+
+    world().settle()  # loading the scripts into Redis takes steps of its own
+    calm = world()
+    calm.settle()
+    assert calm.steps > 300
+    assert_exact(calm, 24)
+    for step in range(1 + share, calm.steps + 1, 4):
+        disturbed, fault = world(), random.Random(step).choice(FAULTS)
+        disturbed.faults[step] = fault
+        disturbed.settle()
+        assert not disturbed.faults
+        assert_exact(disturbed, 24, f"{fault.__name__} at step {step}")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_faults_upon_faults_with_redeploys(settings_of, monkeypatch, seed):
+    monkeypatch.setattr(messages, "PART_BYTES", 2000)
+    chance, log = random.Random(seed), mixed_log(seed, 900, 40, 60)
+    model = {"preset": "textbook"} if seed % 2 else {}
+    world = World(settings_of(model, batch_records=60), Topic([], partitions=3), seed)
+    for part in obvious.cut_at_random(log, seed, parts=6):
+        world.topic.extend(part)
+        world.faults = {
+            world.steps + chance.randint(1, 3000): chance.choice(FAULTS) for _ in range(4)
+        }
+        world.run(chance.randint(100, 1500))
+        world.deploy(changed(world.settings, parallelism=chance.randint(1, 3)))
+    world.settle()
+    assert_exact(world, 900)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_redis_restarts_without_its_last_writes(settings_of, servers, seed):
+    world = World(settings_of(batch_records=40), Topic(mixed_log(seed, 600, 30, 40)), seed)
+    for _ in range(3):
+        world.run(world.random.randint(150, 300))
+        with losing_writes(servers):
+            world.run(world.random.randint(5, 150))
+    world.settle()
+    assert_exact(world, 600)
+
+
+def test_a_link_that_drops_its_first_tuple_costs_no_timeout(settings_of, monkeypatch):
+    enqueue, used = World._enqueue, set()
+
+    def dropping(world, sender, receiver, part, root):
+        if (sender, receiver) in used:
+            enqueue(world, sender, receiver, part, root)
+        used.add((sender, receiver))
+
+    monkeypatch.setattr(World, "_enqueue", dropping)
+    monkeypatch.setattr(World, "time_out", lambda _: None)
+    world = World(settings_of(), Topic(mixed_log(1, 50, 10, 20)), seed=1)
+    world.run(3000)
+    assert world.reader.standing().epoch == 1
+    assert_exact(world, 50)
+
+
+def test_every_write_may_run_twice(settings_of, monkeypatch):
+    run = Client.run
+    monkeypatch.setattr(Client, "run", lambda *arguments: [run(*arguments), run(*arguments)][1])
+    world = World(settings_of(), Topic(mixed_log(1, 100, 10, 20)), seed=1)
+    world.settle()
+    assert world.reader.standing().epoch == 1
+    assert_exact(world, 100)
+
+
+def test_a_checkpoint_that_lacks_a_piece_is_not_committed(settings_of):
+    world = World(settings_of(), Topic(mixed_log(2, 100, 10, 20)), seed=2)
+    client = world.reader.client
+    while not (staged := client.redis.hkeys(client.key(1, "staged"))):
+        world.turn()
+    client.redis.hdel(client.key(1, "pieces"), staged[0])
+    world.settle()
+    assert world.reader.standing().epoch == 2
+    assert_exact(world, 100)
+
+
+def test_the_audit_sees_a_wrong_row(settings_of):
+    world = World(settings_of(), Topic(mixed_log(3, 50, 10, 20)), seed=3)
+    world.settle()
+    client = world.reader.client
+    rows = client.key(1, "rows", "denominators")
+    client.redis.hset(rows, client.redis.hkeys(rows)[0], bytes(7) + b"\x7f")
+    assert world.audit().differences() == ["the served rows of denominators"]
+    world.topic.partitions[0][0] = (1_800_000_000, 0, b'{"user": "other", "item": "other"}')
+    assert "the checkpoint of histories" in world.audit().differences()
+
+
+def test_a_checkpoint_costs_what_changed(settings_of):
+    world = World(settings_of(batch_records=5000), Topic(obvious.random_log(4, 4000, 400, 400)), 4)
+    world.settle()
+    client = world.reader.client
+    before = client.redis.hgetall(client.key(1, "pieces"))
+    world.topic.extend([{"user": "new", "item": "i1", "timestamp": obvious.START}])
+    world.settle()
+    after = client.redis.hgetall(client.key(1, "pieces"))
+    written = sum(len(data) for name, data in after.items() if name not in before)
+    assert 0 < written < sum(map(len, before.values())) / 10
+
+
+def test_a_second_owner_is_refused_until_the_first_stands_down(settings_of, caplog):
+    settings, topic = settings_of(), Topic(mixed_log(5, 50, 10, 20))
+    first = World(settings, topic, seed=5)
+    first.settle()
+    second = World(settings, topic, seed=6, owner="second")
+    second.run(100)
+    first.run(100)
+    assert "in use by the running topology first" in caplog.text
+    standing = first.reader.standing()
+    assert (standing.epoch, standing.trouble) == (1, None)
+
+    first.spout.stand_down()
+    topic.extend([{"user": "u"}])
+    topic.extend([{"user": "u", "item": "i"}])
+    second.settle()
+    assert_exact(second, 51)
+
+
+def test_an_empty_redis_is_a_loss_and_not_a_first_start(settings_of):
+    world = World(settings_of(), Topic(mixed_log(7, 50, 10, 20)), seed=7)
+    with pytest.raises(UnavailableError, match="no topology of that name has run"):
+        world.reader.view()
+    world.settle()
+    world.reader.client.redis.flushall()
+    world.run(100)
+    with pytest.raises(UnavailableError, match=r"Redis has lost the model.*delete the group"):
+        world.reader.view()
+    world.topic.group = {}
+    world.settle()
+    assert_exact(world, 50)
+
+
+def test_a_redis_that_may_evict_is_refused(settings_of):
+    world = World(settings_of(), Topic([]), seed=0)
+    redis = world.reader.client.redis
+    redis.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
+    try:
+        world.run(100)
+    finally:
+        redis.config_set("maxmemory", "0", "maxmemory-policy", "noeviction")
+    with pytest.raises(UnavailableError, match=r"allkeys-lru\. Set it to noeviction"):
+        world.reader.view()
+
+
+def test_settings_that_change_the_meaning_are_refused_and_others_apply(settings_of):
+    settings = settings_of()
+    world, name = World(settings, Topic(mixed_log(8, 50, 10, 20)), seed=8), settings.topology.name
+    world.settle()
+    reader = Reader(settings)
+    world.deploy(settings_of({"similarity": {"window": 5}}, name=name))
+    world.run(100)
+    assert "similarity.window as 20" in reader.standing().trouble
+
+    world.deploy(settings_of({"similarity": {"neighbours": 7}}, name=name))
+    world.run(100)
+    world.settle()
+    reader.view()
+    assert reader.settings.similarity.neighbours == 7
+    assert reader.standing().trouble is None
+
+
+def test_a_checkpoint_of_another_format_is_refused(settings_of):
+    world = World(settings_of(), Topic([]), seed=0)
+    world.settle()
+    world.reader.client.redis.hset(world.reader.client.key("state"), "format", 99)
+    world.deploy(world.settings)
+    world.run(100)
+    assert "a model of format 99" in world.reader.standing().trouble
+
+
+def test_ready_lists_are_served_only_while_the_stream_flows(settings_of):
+    world = World(settings_of(), Topic(obvious.random_log(9, 100, 10, 40)), seed=9)
+    client = world.reader.client
+    while client.redis.hget(client.key("front"), "flowing") != b"1":
+        world.turn()
+    users = Texts.of(f"u{user}" for user in range(10)).keys()
+    assert len(world.reader.view().get("lists", users).tails)
+    world.settle()
+    assert client.redis.keys(client.key(1, "lists", "*"))
+    assert not len(world.reader.view().get("lists", users).tails)
+
+
+def test_tasks_are_only_for_keyed_bolts(settings_of):
+    with pytest.raises(SettingsError, match=r"topology.tasks.admit: .* history"):
+        Plan(settings_of(tasks={"admit": 2}))
