@@ -7,7 +7,6 @@ import importlib
 import sys
 from typing import Any
 
-from stormrec.stack import local_run
 from streamparse import Grouping, Topology
 from streamparse.thrift import GlobalStreamId
 
@@ -18,6 +17,7 @@ from stormrec.cluster.protocol.plan import SPOUT, Plan
 from stormrec.errors import SettingsError
 from stormrec.settings import Settings, load_settings
 from stormrec.settings.fields import seconds
+from stormrec.stack import local_run
 
 
 def components(plan: Plan) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def _varint(data: Array, at: int, stop: int) -> tuple[int, int]:
     """A zigzag number, and the place after it: beyond `stop`, if it does not end by then."""
     number = shift = 0
     while at < stop and shift < 56:
-        number |= (np.int64(data[at]) & 0x7F) << shift
+        number |= int(np.int64(data[at]) & 0x7F) << shift
         at, shift = at + 1, shift + 7
         if data[at - 1] < 0x80:
             return (number >> 1) ^ -(number & 1), at
