@@ -51,9 +51,11 @@ def demo(target: Target, seed: Annotated[int, Option(min=0, help="Which shop.")]
 
 def _open(target: Target) -> "Recommender":
     from stormrec.recommender import Recommender
+    from stormrec.settings import find_settings
 
     if not (target.db or target.cluster):
-        return Recommender(config=target.config)
+        # Exploration changes lists at random, which would hide what the one event did.
+        return Recommender(config=find_settings(target.config) or {"bandit": {"enabled": False}})
     recommender = target.open(create=True)
     if recommender.status()["events"]:
         recommender.close()

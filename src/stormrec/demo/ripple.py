@@ -9,7 +9,7 @@ import polars as pl
 from stormrec.recommender import Recommender
 from stormrec.serving.results import Result
 
-_ONLOOKERS = 25  # whose lists are watched for each event
+_ONLOOKERS = 5  # whose lists are watched for each event
 _MOST_TRIES = 300
 
 
@@ -39,13 +39,13 @@ def find_ripple(
 def _purchases(
     recommender: Recommender, log: pl.DataFrame
 ) -> Iterator[tuple[dict[str, object], str, list[str]]]:
-    """Recent shoppers each buy their first suggestion. With each, who else saw their last item."""
+    """Recent shoppers each buy something like their last item. With each, who else ended there."""
     looks = log.filter(pl.col("action") != "impression").reverse()
-    now = looks["timestamp"][0]
-    for user, item in looks.unique("user", keep="first", maintain_order=True)[
-        "user", "item"
-    ].rows():
-        others = looks.filter(pl.col("item") == item, pl.col("user") != user)["user"]
-        for best in recommender.recommend(user, 1):
-            event = {"user": user, "item": best.item, "action": "purchase", "timestamp": now}
-            yield event, item, others.unique(maintain_order=True).head(_ONLOOKERS).to_list()
+    lasts = looks.unique("user", keep="first", maintain_order=True)
+    for user, item in lasts["user", "item"].rows():
+        others = lasts.filter(pl.col("item") == item, pl.col("user") != user)["user"]
+        seen = {touched.item for touched in recommender.history(user)}
+        unseen = [near.item for near in recommender.similar(item, 8) if near.item not in seen]
+        for bought in unseen[:2] if len(others) else ():
+            event = {"user": user, "item": bought, "action": "purchase"}
+            yield event | {"timestamp": looks["timestamp"][0]}, item, others[:_ONLOOKERS].to_list()

@@ -89,12 +89,15 @@ class Database:
         return self._connection, self.run("PRAGMA data_version")
 
     def empty_wal(self, patience: float = 0) -> bool:
-        """Move the WAL into the file. It cannot be done while another connection uses it."""
+        """Move the WAL into the file. Not while another connection uses it, or the disk is full."""
         deadline = time.monotonic() + patience
-        while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(_POLL)
+        try:
+            while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(_POLL)
+        except StoreError:
+            return False  # what is committed is safe in the WAL
         return True
 
     def nbytes(self) -> int:

@@ -157,6 +157,7 @@ class Durable(Follower):
                 if current is replica:
                     store.join_small_entries(store.head.checkpoint)
                     replica.save(store)
+            store.database.empty_wal()  # it is as large as the checkpoint
         except StormrecError as error:
             _log.warning(
                 "No checkpoint was made. Nothing is lost, but opening is slower. %s", error
@@ -167,8 +168,8 @@ class Durable(Follower):
             self._purged = not self._writer.database.empty_wal(patience)
         if self._purged and patience:
             _log.warning(
-                "A long read keeps a forgotten user's events in the files of %s, until the last "
-                "process has closed it.",
+                "A long read or a full disk keeps a forgotten user's events in the files of %s, "
+                "until it is next closed by all that use it.",
                 self.path,
             )
 
