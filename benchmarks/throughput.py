@@ -37,6 +37,11 @@ def cpu_seconds(stack: Stack) -> Counter[str]:
     return seconds
 
 
+def say_cost(spent: Counter[str], events: int) -> None:
+    shares = ", ".join(f"{name} {1e6 * cpu / events:.1f}" for name, cpu in spent.most_common())
+    print(f"  µs of CPU an event: {1e6 * spent.total() / events:.1f} ({shares})")
+
+
 def feed(deployment: Deployment, log: pl.DataFrame) -> int:
     start = time.monotonic()
     count = deployment.recommender.ingest(log).accepted
@@ -58,8 +63,7 @@ def on_storm(deployment: Deployment, log: pl.DataFrame, while_feeding: bool) -> 
     status = deployment.cluster.wait(600)
     seconds, spent = time.monotonic() - start, cpu_seconds(deployment.stack) - before
     print(f"  Storm: {status['events'] / seconds:,.0f} events/s ({seconds:.1f} s), {status}")
-    shares = ", ".join(f"{name} {1e6 * cpu / count:.1f}" for name, cpu in spent.most_common())
-    print(f"  µs of CPU an event: {1e6 * spent.total() / count:.1f} ({shares})")
+    say_cost(spent, count)
     return readable
 
 
@@ -92,6 +96,7 @@ def latency(deployment: Deployment, log: pl.DataFrame) -> None:
 
     chunks, feeder = list(read(again, arrival=time.time())), Feeder(write, LIVE_RATE)
     thread = threading.Thread(target=lambda: [feeder.feed(events) for events, _ in chunks])
+    before_cpu = cpu_seconds(deployment.stack)
     thread.start()
     while thread.is_alive() or seen[-1][0] < feeder.sent:
         seen.append((deployment.readable() - before, time.monotonic()))
@@ -100,6 +105,7 @@ def latency(deployment: Deployment, log: pl.DataFrame) -> None:
     waits = times[np.maximum.accumulate(counts).searchsorted(sizes.cumsum())] - sent
     median, p99 = 1000 * np.percentile(waits.repeat(sizes.astype(int)), [50, 99])
     print(f"  sent to readable at {LIVE_RATE:,} events/s: median {median:.0f} ms, p99 {p99:.0f} ms")
+    say_cost(cpu_seconds(deployment.stack) - before_cpu, feeder.sent)
     deployment.cluster.wait()
     before_idle = cpu_seconds(deployment.stack)
     time.sleep(10)
@@ -121,6 +127,9 @@ def main() -> None:
         deployment = Deployment(stack, stack.home / "project", "bench")
         with_checkpoints = on_storm(deployment, log, options.while_feeding)
         answer(log, "--cluster", "--config", deployment.file)
+        for line in deployment.logs().splitlines():
+            if " ends: " in line:
+                print(f"  {line.rpartition(' - ')[2]}")
         if options.latency:
             latency(deployment, log)
         deployment.kill()

@@ -1,7 +1,7 @@
 """Exactly once, with the protocol interrupted at every step. Needs Redis, and no JVM."""
 
 import random
-from itertools import count
+from itertools import count, product
 
 import pytest
 
@@ -77,19 +77,19 @@ def assert_exact(world, events, note=""):
 @pytest.mark.parametrize("share", range(4))
 def test_a_fault_at_every_step(settings_of, share):
     def world():
-        return World(settings_of(tasks={"history": 2}), Topic(mixed_log(0, 24, 5, 6)), seed=0)
+        return World(settings_of(batch_records=10), Topic(mixed_log(0, 12, 3, 4)), seed=0)
 
     world().settle()  # loading the scripts into Redis takes steps of its own
     calm = world()
     calm.settle()
     assert calm.steps > 300
-    assert_exact(calm, 24)
+    assert_exact(calm, 12)
     for step in range(1 + share, calm.steps + 1, 4):
         disturbed, fault = world(), random.Random(step).choice(FAULTS)
         disturbed.faults[step] = fault
         disturbed.settle()
         assert not disturbed.faults
-        assert_exact(disturbed, 24, f"{fault.__name__} at step {step}")
+        assert_exact(disturbed, 12, f"{fault.__name__} at step {step}")
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -259,6 +259,19 @@ def test_ready_lists_are_served_only_while_the_stream_flows(settings_of):
     world.settle()
     assert client.redis.keys(client.key(1, "lists", "*"))
     assert not len(world.reader.view().get("lists", users).tails)
+
+
+def test_mirrors_equal_their_tables_after_a_backlog(settings_of):
+    world = World(settings_of(parallelism=2), Topic(mixed_log(9, 200, 20, 40)), seed=9)
+    world.faults[2500] = World.kill
+    world.settle()
+    assert not world.faults
+    committed = world.audit().committed
+    for edge in world.plan.edges:
+        for name, task in product(edge.mirrors, world.plan.tasks(edge.receiver)):
+            keys, mirrors = committed.tables[name].keys(), world.components[task].shard.model
+            for column, own in zip(mirrors.get(name, keys), committed.get(name, keys), strict=True):
+                assert column.tobytes() == own.tobytes(), f"{name} in {task}"
 
 
 def test_tasks_are_only_for_keyed_bolts(settings_of):

@@ -109,7 +109,7 @@ class World:
         self.settings, self.plan, self.reader = settings, Plan(settings), Reader(settings)
         self._links, self._roots, self._open = defaultdict(deque), {}, Counter()
         self._news = deque()
-        self._components = {}
+        self.components = {}
         for address in (*self.plan.all_tasks, SPOUT):
             self._start(address)
 
@@ -148,7 +148,7 @@ class World:
 
     @property
     def spout(self):
-        return self._components[SPOUT]
+        return self.components[SPOUT]
 
     def audit(self):
         return Audit(self.settings, self.topic.log(self.settings))
@@ -192,7 +192,7 @@ class World:
     def _call(self, address, method, *arguments):
         if address not in self.frozen:
             with suppress(Death):
-                getattr(self._components[address], method)(*arguments)
+                getattr(self.components[address], method)(*arguments)
 
     def _start(self, address):
         client = Client(self.settings)
@@ -211,7 +211,7 @@ class World:
             is_first = address.component == self.plan.first
             component = Task(self.plan, address, ledger, post, parse if is_first else dict)
         client.redis.step = partial(self._step, address, True)
-        self._components[address] = component
+        self.components[address] = component
 
     def _emit(self, receiver, part, ticket):
         root = ticket, next(self._tickets)

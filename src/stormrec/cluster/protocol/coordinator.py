@@ -197,7 +197,8 @@ class Coordinator:
             if end.records:
                 self._source.commit(end.offsets)
         if order.publish:
-            self._writer.beat(Progress(end.offsets, flight.settles), flowing=not flight.settles)
+            flowing = order.live and not flight.settles
+            self._writer.beat(Progress(end.offsets, flight.settles), flowing)
         self._pace.done(order, flight.settles, now, now - flight.sent)
 
     def _end(self, reason: str) -> None:

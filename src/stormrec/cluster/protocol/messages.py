@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import lz4.block
 import msgspec
+import zstandard
 
 from stormrec.columns.codec import pack, unpack
 from stormrec.columns.rows import Rows
@@ -22,6 +22,8 @@ RAW = "raw"
 
 Offsets = dict[int, int]
 """By partition, the offset of the next record."""
+
+_COMPRESSOR, _DECOMPRESSOR = zstandard.ZstdCompressor(level=1), zstandard.ZstdDecompressor()
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
@@ -48,6 +50,7 @@ class Order(msgspec.Struct, array_like=True):
     batch: Batch
     publish: bool = False  # write the served rows that have changed
     checkpoint: bool = False
+    live: bool = False  # no backlog waits behind it, so ready lists are worth making
 
 
 class Message(msgspec.Struct, array_like=True):
@@ -75,8 +78,8 @@ class Splitter:
         self._serials: Counter[object] = Counter()
 
     def parts(self, receiver: object, message: Message) -> Iterator[Part]:
-        # Storm's JSON costs far more for each byte than LZ4 does.
-        data = lz4.block.compress(pack(message))
+        # Storm's JSON costs far more for each byte than compressing it does.
+        data = _COMPRESSOR.compress(pack(message))
         for start in range(0, len(data), PART_BYTES):
             stop = start + PART_BYTES
             yield Part(self._epoch, self._serials[receiver], stop >= len(data), data[start:stop])
@@ -84,7 +87,7 @@ class Splitter:
 
 
 def join(parts: list[bytes]) -> Message:
-    return unpack(lz4.block.decompress(b"".join(parts)), Message)
+    return unpack(_DECOMPRESSOR.decompress(b"".join(parts)), Message)
 
 
 class EpochEnded(Exception):

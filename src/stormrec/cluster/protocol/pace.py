@@ -47,14 +47,14 @@ class Pace:
         if publish:
             self._publish_due = now + _MOST_UNPUBLISHED
         self._settled, self._moved, self._sent = False, now, now
-        return Order(Batch(number, sweep), publish, checkpoint)
+        return Order(Batch(number, sweep), publish, checkpoint, live=not backlog)
 
     def idle(self, number: int, now: float) -> Order | None:
         """For an empty batch, if one is due. Only call with no batch in flight."""
         if not self._settled and now >= max(self._moved + _QUIET, self._settle_due):
             self._settled, self._sent = True, now
             self._sweep_due = self._checkpoint_due = math.inf
-            return Order(Batch(number, sweep=True), publish=True, checkpoint=True)
+            return Order(Batch(number, sweep=True), publish=True, checkpoint=True, live=True)
         if now >= self._sent + _PULSE:
             self._sent = now
             return Order(Batch(number))

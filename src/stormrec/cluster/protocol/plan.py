@@ -71,6 +71,10 @@ class Plan:
     def out_of(self, component: str) -> list[Edge]:
         return [edge for edge in self.edges if edge.sender == component]
 
+    def only_serves(self, component: str) -> bool:
+        """Whether no state depends on it, so that it can rest while there is a backlog."""
+        return not (self.stages[component].owns or self.out_of(component))
+
     def groups(self, address: Address) -> Array:
         """Which key groups are the task's."""
         return _owners(len(self.tasks(address.component))) == address.task

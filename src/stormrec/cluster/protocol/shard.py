@@ -1,6 +1,5 @@
 """One task's share of a stage: its key groups of the stage's tables, and its mirrors."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,6 +16,9 @@ from stormrec.state.checkpoint import Checkpointer
 from stormrec.state.model import Model, is_served
 
 _ROWS_AT_ONCE = 4096  # Redis answers no query while it writes
+_MOST_PARTS = 256
+_NO_KEYS = np.empty(0, np.uint64)
+_REDIS = "Redis"
 
 
 class Shard:
@@ -29,9 +31,13 @@ class Shard:
         self._address, self._groups = address, plan.groups(address)
         self._stage = type(plan.stages[address.component])(plan.settings, self.model)
         self._owned = {name: self.model.tables[name] for name in self._stage.owns}
-        self._unpublished: dict[str, list[Array]] = defaultdict(list)
+        self._only_serves = plan.only_serves(address.component)
         self._saved = checkpoint.number
-        self._only_serves = not (self._owned or plan.out_of(address.component))
+        # By table and by who keeps a copy of it: the keys that have changed since it was told.
+        self._unsent = {name: {_REDIS: _Keys()} if is_served(name) else {} for name in self._owned}
+        for edge in plan.out_of(address.component):
+            for name in edge.mirrors:
+                self._unsent[name][edge.receiver] = _Keys()
 
         self._checkpointer = Checkpointer(self._owned)
         self._checkpointer.load(ledger.pieces(checkpoint, self._owned, self._groups))
@@ -45,47 +51,61 @@ class Shard:
         """Take the served rows back to the checkpoint: the replay may cut its batches otherwise."""
         for name in filter(is_served, self._owned):
             keys = writer.touched(name)
-            self._publish(writer, name, [keys[self._groups[key_groups(keys)]]])
+            self._publish(writer, name, np.unique(keys[self._groups[key_groups(keys)]]))
 
     def mirror(self, changes: Iterable[dict[str, Rows]]) -> None:
         for bundle in changes:
             for name, rows in bundle.items():
                 self.model.tables[name].put(rows)
 
-    def apply(self, order: Order, streams: Streams) -> tuple[dict[str, Rows], dict[str, Array]]:
-        """Returns what the stage gives, and the keys that it changed in each table."""
+    def apply(self, order: Order, streams: Streams) -> dict[str, Rows]:
         self.at = None
-        if self._only_serves and not order.publish:
-            return {}, {}
+        if self._only_serves and not order.live:
+            return {}
         for table in self._owned.values():
             table.changes = []
         given = self._stage.apply(order.batch, streams)
-        changed = {}
         for name, table in self._owned.items():
-            if table.changes:
-                changed[name] = _union([rows.keys for rows in table.changes])
-                if is_served(name):
-                    self._unpublished[name].append(changed[name])
+            for rows in table.changes or ():
+                for unsent in self._unsent[name].values():
+                    unsent.add(rows.keys)
             table.changes = None
-        return given, changed
+        return given
+
+    def changes(self, receiver: str, tables: Iterable[str]) -> dict[str, Rows]:
+        """The rows that have changed since the receiver's mirrors last got any."""
+        changed = {name: self._unsent[name][receiver].take() for name in tables}
+        return {name: self.model.get(name, keys) for name, keys in changed.items() if len(keys)}
 
     def store(self, writer: Writer, order: Order, given: dict[str, Rows]) -> None:
         if order.publish:
-            while self._unpublished:
-                self._publish(writer, *self._unpublished.popitem())
+            for name in filter(is_served, self._owned):
+                self._publish(writer, name, self._unsent[name][_REDIS].take())
             if "lists" in given:
                 writer.put_lists(given["lists"])
         if order.checkpoint:
             writer.stage(self._address, order.batch.number, self._checkpointer.save())
             self._saved = order.batch.number
 
-    def _publish(self, writer: Writer, name: str, changed: list[Array]) -> None:
-        keys = _union(changed)
+    def _publish(self, writer: Writer, name: str, keys: Array) -> None:
         for start in range(0, len(keys), _ROWS_AT_ONCE):
             rows = self.model.get(name, keys[start : start + _ROWS_AT_ONCE])
             writer.put(name, rows, self._saved)
 
 
-def _union(parts: list[Array]) -> Array:
-    keys = np.concatenate(parts)
-    return keys[distinct(keys)[0]]
+class _Keys:
+    """A set that is cheap to add to."""
+
+    def __init__(self) -> None:
+        self._parts = [_NO_KEYS]
+
+    def add(self, keys: Array) -> None:
+        self._parts.append(keys)
+        if len(self._parts) > _MOST_PARTS:
+            self._parts = [self.take()]
+
+    def take(self) -> Array:
+        if len(self._parts) == 1 and not len(self._parts[0]):
+            return _NO_KEYS
+        keys, self._parts = np.concatenate(self._parts), [_NO_KEYS]
+        return keys[distinct(keys)[0]]

@@ -20,7 +20,6 @@ from stormrec.cluster.protocol.plan import Address, Plan, route
 from stormrec.cluster.protocol.shard import Shard
 from stormrec.cluster.redis.ledger import Ledger
 from stormrec.columns.codec import unpack
-from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.errors import StormrecError
 from stormrec.stages.stage import Streams
@@ -47,6 +46,7 @@ class Task:
         self._plan, self._address, self._ledger = plan, address, ledger
         self._post, self._prepare = post, prepare
         self._edges = [(edge, plan.tasks(edge.receiver)) for edge in plan.out_of(address.component)]
+        self._only_serving = set(filter(plan.only_serves, plan.stages))
         self._epoch: str | None = None
         self._held: set[str] = set()
         # What was sent to this task's predecessor is lost, and only a timeout would tell.
@@ -115,19 +115,17 @@ class Task:
                 # The sender farthest downstream has the most of the header filled in.
                 order = messages[-1].order
                 streams = self._prepare(merge([message.streams for message in messages]))
-                given, changed = self.shard.apply(order, streams)
-                self._pass_on(order, given, changed, anchor=tickets[0])
+                given = self.shard.apply(order, streams)
+                self._pass_on(order, given, anchor=tickets[0])
                 self.shard.store(self._writer, order, given)
             self._applied = not self._applied
             self._ack(tickets)
 
-    def _pass_on(
-        self, order: Order, given: dict[str, Rows], changed: dict[str, Array], anchor: str
-    ) -> None:
+    def _pass_on(self, order: Order, given: dict[str, Rows], anchor: str) -> None:
         assert self.shard
-        model = self.shard.model
         for edge, receivers in self._edges:
-            mirrors = {n: model.get(n, changed[n]) for n in edge.mirrors if n in changed}
+            resting = edge.receiver in self._only_serving and not order.live
+            mirrors = {} if resting else self.shard.changes(edge.receiver, edge.mirrors)
             shares = {n: route(given[n], len(receivers)) for n in edge.streams if n in given}
             for at, receiver in enumerate(receivers):
                 streams = {name: rows[at] for name, rows in shares.items() if rows[at].size}
