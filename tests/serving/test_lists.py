@@ -154,6 +154,13 @@ def test_explanations_name_the_items_that_led_to_a_result(config):
         assert by_item["pot"].because_of == [] and by_item["pot"].added["similar"] < 0
 
 
+def test_a_forgotten_users_event_from_a_fast_clock_stays_out_too():
+    recommender = Recommender()
+    recommender.ingest(event := {"user": "ann", "item": "tea", "timestamp": time.time() + 300})
+    recommender.forget("ann")
+    assert recommender.ingest(event).repeats == 1
+
+
 def test_a_forgotten_user_stays_out_on_replay_and_can_return():
     recommender = Recommender()
     recommender.ingest(log := acts("ann tea", "ann cup"))

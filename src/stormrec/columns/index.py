@@ -41,13 +41,22 @@ def index_of(keys: Array, room: int) -> Array:
 
 
 @kernel
+def find(slots: Array, keys: Array, wanted: Array) -> Array:
+    """The row of each wanted key, or -1."""
+    rows = np.empty(len(wanted), np.int64)
+    for index in range(len(wanted)):
+        rows[index] = slots[probe(slots, keys, wanted[index])] - 1
+    return rows
+
+
+@kernel
+def rows_of(wanted: Array, keys: Array) -> Array:
+    return find(index_of(keys, 2 * len(keys)), keys, wanted)
+
+
 def among(keys: Array, others: Array) -> Array:
     """Which of `keys` are in `others`."""
-    slots = index_of(others, 2 * len(others))
-    found = np.empty(len(keys), np.bool_)
-    for row in range(len(keys)):
-        found[row] = slots[probe(slots, others, keys[row])] != 0
-    return found
+    return rows_of(keys, others) >= 0
 
 
 @kernel

@@ -12,6 +12,7 @@ from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.texts import Texts
 
 BYTE = np.dtype(np.uint8)
+_NO_TAILS = np.empty(0, BYTE)
 
 
 class Rows(NamedTuple):
@@ -28,7 +29,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def of_heads(cls, keys: Array, heads: Array) -> "Rows":
-        return cls(keys, heads, np.zeros(len(keys) + 1, np.int64), np.empty(0, BYTE))
+        return cls(keys, heads, np.zeros(len(keys) + 1, np.int64), _NO_TAILS)
 
     @classmethod
     def of_tails(cls, keys: Array, tails: Array, offsets: Array) -> "Rows":
@@ -76,7 +77,7 @@ class Rows(NamedTuple):
     def take(self, rows: Array) -> "Rows":
         tails, offsets = _take(as_bytes(self.tails), self.tails.itemsize, self.offsets, rows)
         heads = self.heads.take(rows, axis=0)
-        return Rows(self.keys[rows], heads, offsets, tails.view(self.tails.dtype))
+        return Rows(self.keys[rows], heads, offsets, np.frombuffer(tails, self.tails.dtype))
 
     def where(self, wanted: Array) -> "Rows":
         rows = wanted.nonzero()[0]
@@ -85,7 +86,7 @@ class Rows(NamedTuple):
 
 def as_bytes(array: Array) -> Array:
     """A flat view of a contiguous array, so that one compiled kernel serves every dtype."""
-    return array.reshape(-1).view(BYTE)
+    return np.frombuffer(array, BYTE)
 
 
 def _join(arrays: Sequence[Array]) -> Array:

@@ -34,7 +34,8 @@ class Texts(NamedTuple):
         return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def to_list(self) -> list[str]:
-        return [string.decode() for string in self.to_bytes()]
+        data = self.data.tobytes()
+        return [data[start:stop].decode() for start, stop in pairwise(self.offsets.tolist())]
 
     def cut(self, start: int, stop: int) -> "Texts":
         offsets = self.offsets[start : stop + 1]
@@ -45,6 +46,8 @@ class Texts(NamedTuple):
 
     def keys(self) -> Array:
         """Each string's key; 0 where it is missing."""
+        if not len(self.data):
+            return np.zeros(len(self.offsets) - 1, np.uint64)
         return _keys(self.data, self.offsets)
 
 

@@ -76,11 +76,9 @@ class DecayedCounter:
         table.put(counters)
         return before.T
 
-    def read(self, source: Source, keys: Array, at: float | Array) -> Array:
+    def read(self, source: Source, keys: Array, at: float) -> Array:
         """A row for each key, and a column for each half-life."""
-        return values_at(
-            source.get(self.table, keys).heads, np.array(at, np.float64, ndmin=1), self.rates
-        )
+        return values_at(source.get(self.table, keys).heads, at, self.rates)
 
     def keys_within(self, scope: int, items: Array) -> Array:
         return extend(np.full(1, scope, np.uint64), items)

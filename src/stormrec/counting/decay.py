@@ -43,11 +43,9 @@ def value_at(counters: Array, row: int, column: int, time: float, rate: float) -
 
 
 @kernel
-def values_at(counters: Array, times: Array, rates: Array) -> Array:
-    """`times` has one time for all, or one for each."""
+def values_at(counters: Array, time: float, rates: Array) -> Array:
     values = np.empty((len(counters), len(rates)))
     for row in range(len(counters)):
-        time = times[min(row, len(times) - 1)]
         for column, rate in enumerate(rates):
             values[row, column] = value_at(counters, row, column, time, rate)
     return values
@@ -60,12 +58,16 @@ def read_and_add(
 ) -> None:  # fmt: skip
     """Like `add_all` for what is `taken`, noting in `before[:, event]` what was there first."""
     for index, row in enumerate(rows):
-        event = events[index]
+        event, time = events[index], times[index]
         for column, rate in enumerate(rates):
+            value = value_at(counters, row, column, time, rate)
             so_far = before[column, event] if index and events[index - 1] == event else 0.0
-            before[column, event] = so_far + value_at(counters, row, column, times[index], rate)
+            before[column, event] = so_far + value
+            if taken[index]:
+                counters[row, 1 + column] = value  # so that `add` need not decay it again
         if taken[index]:
-            add(counters, row, times[index], amounts, index, rates)
+            counters[row, TIME] = max(counters[row, TIME], time)
+            add(counters, row, time, amounts, index, rates)
 
 
 @kernel

@@ -13,6 +13,7 @@ from stormrec.settings.counters import EVENT_FIELDS
 from stormrec.state.model import FACET
 
 _ODD = 0x9E3779B97F4A7C15
+_NO_FACET = np.uint64(0)  # an event's own fields never come from the catalogue
 _INVERSE = pow(_ODD, -1, 2**64)
 
 
@@ -29,15 +30,13 @@ def in_key_order(fields: Iterable[str]) -> list[str]:
     return sorted(fields, key=lambda field: (field == "item", field))
 
 
-def combine(values: Iterable[int]) -> int:
-    key = 0
-    for value in values:
-        key = (key * _ODD + value) % 2**64
-    return key
+def combine(key: int, value: int) -> int:
+    """A composite key starts at 0, and takes in each field's value in turn."""
+    return (key * _ODD + value) & 0xFFFF_FFFF_FFFF_FFFF
 
 
 def extend(keys: Array, values: Array) -> Array:
-    """One step of `combine`, for whole columns."""
+    """`combine`, for whole columns."""
     return keys * np.uint64(_ODD) + values
 
 
@@ -55,8 +54,7 @@ def spread(fields: Sequence[str], subjects: Subjects, rows: Array) -> tuple[Arra
     for field in fields:
         if not len(rows):
             break
-        # An event's own fields never come from the catalogue: no facet has the key 0.
-        name = np.uint64(0 if field in EVENT_FIELDS else key_of(field))
+        name = _NO_FACET if field in EVENT_FIELDS else np.uint64(key_of(field))
         rows, keys = _by_facet(
             rows, keys, subjects.columns[field], subjects.context_first, name,
             subjects.catalogue.offsets, subjects.catalogue.tails,

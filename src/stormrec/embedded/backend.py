@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from stormrec.backend import OnChunk, Report
@@ -27,10 +27,19 @@ class Embedded(ABC):
     def _engine(self) -> Engine:
         """Whole and up to date. Call it with `_lock` held."""
 
-    @contextmanager
-    def reading(self) -> Iterator[Model]:
+    def reading(self) -> AbstractContextManager[Model]:
+        return self  # a generator would add a fifth to the quickest queries
+
+    def __enter__(self) -> Model:
         with self._gate, self._lock:
-            yield self._engine().model
+            model = self._engine().model
+            self._gate.acquire()  # both once more, for `__exit__` to release
+            self._lock.acquire()
+        return model
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+        self._gate.release()
 
     def status(self) -> dict[str, Any]:
         with self.reading() as model:

@@ -1,14 +1,13 @@
 """Call the stages in order."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
 from stormrec.stages.flow import FLOW, batch_limit
 from stormrec.stages.refresh import Refresh
-from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import ONLY, Model
+from stormrec.stages.stage import Batch, Stage, Streams, run
+from stormrec.state.model import Model, events_so_far
 
 _SWEEP_EVERY = 250_000  # events; reads are exact without a sweep, but slower
 
@@ -32,7 +31,7 @@ class Engine:
 
     @property
     def events(self) -> int:
-        return int(self.model.get("clock", ONLY).heads[0]["events"])
+        return events_so_far(self.model)
 
     def without_forgotten(self, events: Events) -> Events:
         """Leave out what a tombstone would turn away, so that it reaches no log."""
@@ -56,9 +55,7 @@ class Engine:
 
     def apply(self, batch: Batch, events: Events | None) -> Streams:
         self.torn = True
-        streams: dict[str, Any] = {"events": events}
-        for stage in self._stages:
-            streams.update(stage.apply(batch, streams))
+        streams = run(self._stages, batch, events)
         self.number = batch.number
         self.torn = False
         return streams

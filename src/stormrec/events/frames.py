@@ -25,6 +25,8 @@ def to_frame(events: Events) -> pl.DataFrame:
 
 
 def to_series(texts: Texts) -> pl.Series:
+    if not len(texts.data):
+        return pl.repeat(None, len(texts.offsets) - 1, dtype=pl.String, eager=True).alias("")
     spans = pl.DataFrame({"start": texts.offsets[:-1], "length": np.diff(texts.offsets)})
     data = pl.lit(texts.data.tobytes(), pl.Binary)
     strings = pl.when(pl.col("length") > 0).then(data.bin.slice(pl.col("start"), pl.col("length")))

@@ -18,7 +18,7 @@ from stormrec.stages.admit import Admit
 from stormrec.stages.catalogue import Catalogue
 from stormrec.stages.clean import Clean
 from stormrec.stages.stage import Batch, run
-from stormrec.state.model import ONLY, Model
+from stormrec.state.model import Model, events_so_far
 
 
 class FeatureLog:
@@ -56,4 +56,4 @@ class FeatureLog:
         whole = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
         with replacing(path) as draft:
             whole.sink_parquet(draft, compression="lz4")
-        return int(self._model.get("clock", ONLY).heads[0]["events"])
+        return events_so_far(self._model)

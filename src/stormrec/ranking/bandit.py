@@ -12,12 +12,12 @@ import numpy as np
 from stormrec.columns.index import KEY_GROUPS, among, distinct
 from stormrec.columns.kernel import Array, kernel
 from stormrec.counting.counter import DecayedCounter
+from stormrec.ranking import postings
 from stormrec.ranking.order import best_first
 from stormrec.ranking.scored import Reason, Scored
 from stormrec.settings import Settings
 from stormrec.settings.counters import Ratio
 from stormrec.settings.fields import seconds
-from stormrec.state import postings
 from stormrec.state.model import Source
 
 _GROUPS_TRIED = 16  # each list considers the newest items of so many key groups, and some others
@@ -69,7 +69,8 @@ class Bandit:
         scores = scored.scores[ranked] * factors
         by_score = best_first(items[ranked], scores, len(scores))
         by_sample = np.argsort(-random.beta(wins, losses))
-        rows, explored = _interleave(by_score, by_sample, self._settings.share, random.random())
+        share = self._settings.share  # with this phase, the first place never explores
+        rows, explored = _interleave(by_score, by_sample, share, random.random() * (1 - share))
 
         def explain(places: Array) -> list[Reason]:
             reasons = [Reason.plain("exploration", 1.0)] * len(places)

@@ -12,7 +12,6 @@ from stormrec.ranking.order import best_few
 from stormrec.state.model import ENTRY, ONLY, Source
 
 VOTERS = 50
-_LATEST, _FEW_NEIGHBOURS = 10, 16  # voters after the latest vote only for their nearest
 FILTERED = 80  # candidates from filtering
 HOT = (40, 30, 30)  # and from each top list
 
@@ -98,17 +97,14 @@ def _propose(
     chosen = np.empty((len(items), VOTES + 1), np.float32)
     for user, now in enumerate(times):
         first, last = voter_offsets[user], voter_offsets[user + 1]
-        older = min(first + _LATEST, last)
-        room = near_offsets[older] - near_offsets[first] + (last - older) * _FEW_NEIGHBOURS
-        room += offsets[user + 1] - offsets[user] + most
+        room = offsets[user + 1] - offsets[user] + near_offsets[last] - near_offsets[first] + most
         slots, met = np.zeros(slots_for(2 * room), np.int32), np.empty(room, np.uint64)
         votes, count = np.empty((room, VOTES + 1), np.float32), 0
 
         for voter in range(first, last):
             by_rank = 1 / (1 + voter - first)
             by_time = 1 / (1 + max(now - voters[voter].time, 0) / 600)
-            near = neighbours[near_offsets[voter] : near_offsets[voter + 1]]
-            for neighbour in near if voter - first < _LATEST else near[:_FEW_NEIGHBOURS]:
+            for neighbour in neighbours[near_offsets[voter] : near_offsets[voter + 1]]:
                 row, count = _row_of(slots, met, votes, count, neighbour.other)
                 similarity, follows = neighbour.similarity, neighbour.together / bounds[voter].users
                 votes[row, RECENT] += by_rank * similarity

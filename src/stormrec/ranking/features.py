@@ -78,6 +78,11 @@ def describe(
 
 
 @kernel
+def _born(items: Array, row: int, now: float) -> float:
+    return items[row, BORN] if items[row, 1 + TOUCHES] else now
+
+
+@kernel
 def _fill(x: Array, votes: Array, items: Array, own: Array, own_items: Array, now: float) -> None:
     for k in range(len(votes)):
         for row in range(VOTES):
@@ -86,9 +91,9 @@ def _fill(x: Array, votes: Array, items: Array, own: Array, own_items: Array, no
         x[RECENT_SHARE, k], x[FLAT_SHARE, k] = votes[k, RECENT], votes[k, FLAT]
         for column in range(BROWSING_1H + 1):
             x[COUNTS + column, k] = value_at(items, k, column, now, RATES[column]) + 0.1
-        born, users = items[k, BORN] if items[k, 1 + TOUCHES] else now, items[k, 1 + USERS]
+        born, users = _born(items, k, now), items[k, 1 + USERS]
         x[AGE, k] = max(now - born, 0) + _TEN_MINUTES
-        x[AGE_GAP, k] = (abs(born - own_items[0, BORN]) if len(own) else 0) + _TEN_MINUTES
+        x[AGE_GAP, k] = (abs(born - _born(own_items, 0, now)) if len(own) else 0) + _TEN_MINUTES
         x[REPEATS, k] = (items[k, 1 + TOUCHES] + 2) / (users + 2)
         x[BROWSED, k] = 4 * (items[k, 1 + BROWSING] + 1) / (users + 2) - 2
         x[FRESH, k] = len(own) > 0 and born > own[0].time
@@ -121,7 +126,9 @@ def _describe_user(x: Array, own: Array, own_items: Array, length: int, now: flo
     for index, voter in enumerate(latest):
         if session == index and later - voter.time < SESSION_GAP:
             session, later = session + 1, voter.time
-        age += np.log(max(voter.time - own_items[index, BORN], 0) + _TEN_MINUTES) / len(latest)
+        age += np.log(max(voter.time - _born(own_items, index, now), 0) + _TEN_MINUTES) / len(
+            latest
+        )
     known = len(own) > 0
     values = (
         1.0,

@@ -1,6 +1,7 @@
 """The hottest and the fastest-rising items, read from the top lists."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ class Hot:
         """Those that some fields' values are in: the narrowest first, and overall last."""
         for within in sorted(self.counters, key=len, reverse=True):
             for keys in islice(product(*(values.get(field, ()) for field in within)), _MOST_SCOPES):
-                yield Scope(self.counters[within], combine(keys))
+                yield Scope(self.counters[within], reduce(combine, keys, 0))
 
 
 def popular(source: Source, scope: Scope, at: float) -> Scored:
@@ -56,7 +57,7 @@ def popular(source: Source, scope: Scope, at: float) -> Scored:
         values = scope.values(source, items, at)
     else:  # by users rather than by events, so that one busy user decides nothing
         rows = source.get("activity", items).heads
-        values = values_at(rows, np.array([at]), activity.RATES)[:, _USERS]
+        values = values_at(rows, at, activity.RATES)[:, _USERS]
     shares = values / (values.sum(axis=0) + _QUIET)
     weights = _WEIGHTS[: values.shape[1]]
     return Scored.plain(items, (shares * weights).sum(axis=1) / weights.sum(), "trending")

@@ -7,6 +7,7 @@ import numpy as np
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.counting.counter import DecayedCounter
+from stormrec.counting.decay import TIME, values_at
 from stormrec.counting.keys import Subjects, spread
 from stormrec.counting.tops import TOP_ITEMS
 from stormrec.ranking.candidates import Candidates, propose
@@ -95,7 +96,9 @@ class Ranker:
         values = []
         for counter in self._counters:
             rows, keys = spread(counter.by, subjects, np.arange(len(users)))
-            for column in counter.read(source, keys, times[users[rows]]).T:
+            counters = source.get(counter.table, keys).heads
+            counters[:, TIME] -= times[users[rows]]  # so that 0 is each user's own time
+            for column in values_at(counters, 0.0, counter.rates).T:
                 values.append(np.bincount(rows, column, len(users)))
         return np.array(values, np.float64)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stormrec.columns.kernel import Array
+from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.state.model import Source
 
@@ -63,3 +63,12 @@ class Scorer(Protocol):
 
 def barred(history: Array, seen: bool) -> Array:
     return history["id"][history["blocked"] > 0] if seen else history["id"].copy()
+
+
+@kernel
+def liked(history: Array) -> Array:
+    items, count = np.empty(len(history), np.uint64), 0
+    for entry in history:
+        items[count] = entry.id
+        count += entry.weight > 0 and not entry.blocked
+    return items[:count]

@@ -19,7 +19,7 @@ MOST_FIELDS = 200
 
 
 def id_key(value: object, field: str) -> int:
-    text = to_id(value, field)
+    text = value if type(value) is str else to_id(value, field)
     if not text:
         raise InputError(f"{field} is empty.")
     try:

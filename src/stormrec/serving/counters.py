@@ -17,13 +17,16 @@ from stormrec.state.model import Source
 def read_one(
     source: Source, feature: Feature, key: Mapping[str, object], at: float
 ) -> dict[str, float]:
-    if not isinstance(key, Mapping) or key.keys() != feature.fields:
+    if not hasattr(key, "keys") or feature.fields != set(key):
         raise wrong_fields(feature, key if isinstance(key, Mapping) else ())
-    values = []
+    keys, values = np.empty(1, np.uint64), []
     for counter in feature.counters:
-        keys = np.array([combine([field_key(name, key[name]) for name in counter.by])], np.uint64)
+        combined = 0
+        for name in counter.by:
+            combined = combine(combined, field_key(name, key[name]))
+        keys[0] = combined
         values.append(counter.read(source, keys, at))
-    return dict(zip(feature.labels, feature.compute(*values).tolist()[0], strict=True))
+    return dict(zip(feature.labels, feature.compute(*values).tolist()[0]))  # noqa: B905 (slow)
 
 
 def field_key(field: str, value: object) -> int:

@@ -9,16 +9,16 @@ from stormrec.columns.index import among, distinct
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
+from stormrec.ranking import postings
 from stormrec.ranking.bandit import Bandit
 from stormrec.ranking.hot import Hot, popular
-from stormrec.ranking.scored import Reason, Scored, barred
+from stormrec.ranking.scored import Reason, Scored, barred, liked
 from stormrec.ranking.scorers import scorer_for
 from stormrec.serving.results import results_of
 from stormrec.serving.rules import Rules
 from stormrec.serving.selection import Selection
 from stormrec.settings import Settings
-from stormrec.state import postings
-from stormrec.state.model import ENTRY, ONLY, Source
+from stormrec.state.model import ENTRY, Source, events_so_far, stream_time
 
 NOBODY = np.zeros(1, np.uint64)
 
@@ -58,10 +58,9 @@ class _Search:
             request,
             request.rules,
         )
-        clock = source.get("clock", ONLY).heads[0]
-        self._at = float(clock["now"]) if request.at is None else request.at
-        self._events = int(clock["events"])
+        self._at = stream_time(source) if request.at is None else request.at
         self._history = self._load_history()
+        self._liked = liked(self._history.tails)
         self._bandit = (
             lists.bandit if lists.bandit and lists.bandit.has_impressions(source) else None
         )
@@ -84,9 +83,9 @@ class _Search:
     def _with_bandit(self, tier: Scored) -> Scored:
         if not self._bandit:
             return tier
-        occasion = int(self._request.user[0]), self._events
+        occasion = int(self._request.user[0]), events_so_far(self._source)
         return self._bandit.rearrange(
-            self._source, tier, self._allowed, self._at, occasion, self._has_interests()
+            self._source, tier, self._allowed, self._at, occasion, len(self._liked) > 0
         )
 
     def _new_selection(self) -> Selection:
@@ -111,7 +110,7 @@ class _Search:
         special = request.at is not None or request.seen or request.context or request.explain
         if special or rules.boosts or rules.among is not None or self._bandit:
             return False
-        if not self._source.has("lists") or not self._has_interests():
+        if not self._source.has("lists") or not len(self._liked):
             return False
         ready = self._source.get("lists", request.user)
         if len(ready.tails) and ready.heads[0]["events"] == self._history.heads[0, 0]:
@@ -127,7 +126,7 @@ class _Search:
         elif not self._lists.falls_back:
             yield self._score(None)
         else:
-            if self._has_interests():
+            if len(self._liked):
                 yield self._score(None)
                 yield self._score(self._fresh(self._all_neighbours()))
             for scope in self._lists.hot.scopes(self._scope_values()):
@@ -152,14 +151,8 @@ class _Search:
             self._source, self._history, self._at, self._request.seen, given
         )
 
-    def _has_interests(self) -> bool:
-        entries = self._history.tails
-        return bool(((entries["weight"] > 0) & (entries["blocked"] == 0)).any())
-
     def _all_neighbours(self) -> Array:
-        entries = self._history.tails
-        leads = entries["id"][(entries["weight"] > 0) & (entries["blocked"] == 0)][-_LEADS:]
-        return self._source.get("shortlists", leads.copy()).tails["other"].copy()
+        return self._source.get("shortlists", self._liked[-_LEADS:]).tails["other"].copy()
 
     def _scope_values(self) -> dict[str, list[int]]:
         """The user's context, and the values that the list is filtered by."""

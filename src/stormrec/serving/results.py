@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stormrec.columns.kernel import Array
 from stormrec.columns.texts import Texts
 from stormrec.ranking.scored import Reason
@@ -36,7 +38,7 @@ class Touched(NamedTuple):
 
 def names_of(source: Source, items: Array) -> list[str]:
     """On a topology, an item's name is "" for the moment until its batch is whole."""
-    names = source.get("names", items.copy())
+    names = source.get("names", np.ascontiguousarray(items))
     return Texts(names.tails, names.offsets).to_list()
 
 

@@ -11,7 +11,7 @@ from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
 from stormrec.ranking.order import best_first
 from stormrec.serving.results import Result, results_of
-from stormrec.serving.rules import Rules
+from stormrec.serving.rules import NO_RULES, Rules
 from stormrec.state.model import Source
 
 
@@ -53,13 +53,15 @@ class Selection:
             start, stop = stop, len(items)
 
     def _take(self, items: Array, scores: Array) -> None:
-        facets = self._source.get("facets", items)
-        kept = self._allowed(facets)
-        if self._rules.per_category is not None:
-            for row in kept.nonzero()[0].tolist():
-                kept[row] = self._has_room(facets.tail(row), self._rules.per_category)
-        self._items += items[kept].tolist()
-        self._scores += scores[kept].tolist()
+        if self._rules is not NO_RULES or self._source.has("facets"):
+            facets = self._source.get("facets", items)
+            kept = self._allowed(facets)
+            if self._rules.per_category is not None:
+                for row in kept.nonzero()[0].tolist():
+                    kept[row] = self._has_room(facets.tail(row), self._rules.per_category)
+            items, scores = items[kept], scores[kept]
+        self._items += items.tolist()
+        self._scores += scores.tolist()
 
     def _allowed(self, facets: Rows) -> Array:
         allowed = _available(facets.heads, self._at)

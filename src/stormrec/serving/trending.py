@@ -1,6 +1,7 @@
 """The top lists, as callers ask for them."""
 
 from collections.abc import Mapping
+from functools import reduce
 
 from stormrec.columns.kernel import Array
 from stormrec.counting.features import trend
@@ -25,7 +26,8 @@ def trending(
     known = TOP_HALF_LIVES[:-1] if rising else TOP_HALF_LIVES
     if half_life not in known:
         raise InputError(f"half_life must be one of {', '.join(known)}, not {half_life!r}.")
-    scope = Scope(hot.counters[fields], combine(field_key(name, within[name]) for name in fields))
+    keys = [field_key(name, within[name]) for name in fields]
+    scope = Scope(hot.counters[fields], reduce(combine, keys, 0))
     column = TOP_HALF_LIVES.index(half_life)
     items = scope.lists(source)[column].copy()
     values = scope.values(source, items, at)

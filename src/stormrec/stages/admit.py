@@ -60,7 +60,7 @@ class Admit(Stage):
 
     def _forget(self, batch: Batch, records: Rows, clock: np.void) -> Rows:
         requests = records.heads["kind"] == Kind.FORGET
-        if self.tables["tombstones"].is_new and not requests.any():
+        if self.tables["tombstones"].is_new and not np.count_nonzero(requests):
             return records
         users = records.heads["user"].copy()
         firsts, which = distinct(users)
@@ -103,7 +103,7 @@ def _bury(records: Array, which: Array, tombstones: Array, newest: float) -> Arr
     for row, index in enumerate(which):
         record, tombstone = records[row], tombstones[index]
         if record.kind == Kind.FORGET:
-            tombstone.until = max(tombstone.until, min(newest, record.time))
+            tombstone.until = max(tombstone.until, newest)
             tombstone.set = True
         elif record.kind == Kind.EVENT:
             kept[row] = not (tombstone.set and record.time <= tombstone.until)

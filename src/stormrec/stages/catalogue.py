@@ -13,11 +13,11 @@ from stormrec.counting.counter import counters_of
 from stormrec.counting.keys import Subjects, facets_of
 from stormrec.events.availability import available_until
 from stormrec.events.schema import Kind
+from stormrec.ranking import postings
 from stormrec.settings import Settings
 from stormrec.settings.counters import EVENT_FIELDS
 from stormrec.stages.records import context_of
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state import postings
 from stormrec.state.model import Model
 
 
@@ -40,9 +40,9 @@ class Catalogue(Stage):
     def join(self, streams: Streams) -> tuple[Array, Subjects] | None:
         """Apply the batch to the catalogue. Returns its events, and what they can be keyed by."""
         if (names := streams.get("item_names")) is not None:
-            known = self.tables["names"].get(names.keys).lengths > 0
-            if not known.all():
-                self.tables["names"].put(new := names.where(~known))
+            rows = (self.tables["names"].get(names.keys).lengths == 0).nonzero()[0]
+            if len(rows):
+                self.tables["names"].put(new := names.take(rows))
                 postings.enrol(self.tables["postings"], new.keys)
         if (records := streams.get("admitted")) is None:
             return None
@@ -50,7 +50,7 @@ class Catalogue(Stage):
         if (changes := streams.get("item_changes")) is not None:
             versions = _versions(distinct(records.keys)[1], records.heads["kind"] == Kind.ITEM)
             facets = Rows.concat([facets, self._change(changes)]).take(versions)
-        if records.heads["kind"].any():
+        if np.count_nonzero(records.heads["kind"]):
             events = records.heads["kind"] == Kind.EVENT
             records, facets = records.where(events), facets.where(events)
         fields = self.settings.context_fields

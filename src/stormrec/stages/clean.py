@@ -43,7 +43,7 @@ class Clean(Stage):
             "records": Rows(events.id.keys(), records, *self._contexts(events.context)),
             "item_names": Rows.of_tails(items[firsts], *events.item.take(firsts)),
         }
-        if events.kind.any() and len(changes := (events.kind == Kind.ITEM).nonzero()[0]):
+        if len(changes := (events.kind == Kind.ITEM).nonzero()[0]):
             given["item_changes"] = Rows.of_tails(items[changes], *events.context.take(changes))
         return given
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stormrec.columns.index import group, probe, slots_for
+from stormrec.columns.index import group, probe, rows_of, slots_for
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.counting.activity import SESSION_GAP
@@ -19,7 +19,7 @@ class History(Stage):
     gives = (
         "contacts",  # by user: CONTACTs for what changed, amid the window that it pairs with
         "visits",  # by item: a VISIT for each action of interest
-        "probed",  # by user: the histories of the probes' users, before this batch
+        "probed",  # by a probe's number: its user's history just before it
         "active",  # by user: the histories of the users who acted last
     )
     owns = ("histories",)
@@ -28,18 +28,24 @@ class History(Stage):
         contacts, given = [], {}
         if batch.forgotten:
             contacts.append(self._withdraw(np.array(batch.forgotten, np.uint64)))
-        if (probes := streams.get("probes")) is not None:
-            given["probed"] = self.tables["histories"].get(probes.keys)
         if (touches := streams.get("touches")) is not None and touches.size:
-            histories, changed, given["visits"] = self._append(touches)
+            users, offsets, rows = group(touches.keys)
+            if (probes := streams.get("probes")) is not None:
+                before = _before(offsets, rows, rows_of(probes.keys, users), probes.heads)
+                probed = self._extended(probes.keys, *before, touches)[0]
+                given["probed"] = probed._replace(keys=probes.heads["number"].astype(np.uint64))
+            histories, changed, given["visits"] = self._extended(users, offsets, rows, touches)
+            self.tables["histories"].put(histories)
             contacts.append(changed)
             given["active"] = histories.cut(max(histories.size - _MOST_ACTIVE, 0), histories.size)
         if contacts:
             given["contacts"] = Rows.concat(contacts)
         return given
 
-    def _append(self, touches: Rows) -> tuple[Rows, Rows, Rows]:
-        users, offsets, rows = group(touches.keys)
+    def _extended(
+        self, users: Array, offsets: Array, rows: Array, touches: Rows
+    ) -> tuple[Rows, Rows, Rows]:
+        """The users' histories with their `rows` of `touches` added; the contacts; the visits."""
         old, similarity = self.tables["histories"].get(users), self.settings.similarity
         entries, entry_offsets, contacts, contact_offsets, visited, visits = _append(
             old.heads, old.offsets, old.tails, offsets, rows, touches.heads,
@@ -49,7 +55,6 @@ class History(Stage):
             context = context_of(touches, len(self.settings.context_fields))
             _remember(old.heads, offsets, rows, context)
         histories = Rows(users, old.heads, entry_offsets, entries)
-        self.tables["histories"].put(histories)
         changed = Rows.of_tails(users, contacts, contact_offsets)
         return histories, changed, Rows.of_heads(visited, visits)
 
@@ -61,6 +66,19 @@ class History(Stage):
         contacts["id"] = histories.tails["id"]
         contacts["before"] = weights if self.settings.similarity.weighted else weights > 0
         return Rows.of_tails(histories.keys, contacts, histories.offsets)
+
+
+@kernel
+def _before(offsets: Array, rows: Array, users: Array, probes: Array) -> tuple[Array, Array]:
+    """For each probe, the rows of its user's earlier touches."""
+    ends = np.zeros(len(probes) + 1, np.int64)
+    for index, one in enumerate(probes):
+        ends[index + 1] = ends[index] + one.earlier
+    earlier = np.empty(ends[-1], np.int64)
+    for index, one in enumerate(probes):
+        for step in range(one.earlier):
+            earlier[ends[index] + step] = rows[offsets[users[index]] + step]
+    return ends, earlier
 
 
 @kernel
@@ -78,11 +96,11 @@ def _append(
     window: int, weighted: bool, limit: int,
 ) -> tuple[Array, ...]:  # fmt: skip
     """Returns new entries and contacts, each with offsets, and visits. Counts in `heads`."""
-    most = len(old) + len(touches)
+    most = len(old) + len(rows)
     entries, entry_offsets = np.empty(most, ENTRY), np.zeros_like(offsets)
     contacts, contact_offsets = np.empty(most, CONTACT), np.zeros_like(offsets)
     items, before = np.empty(most, np.uint64), np.empty(most, np.float32)
-    visited, visits = np.empty(len(touches), np.uint64), np.empty(len(touches), VISIT)
+    visited, visits = np.empty(len(rows), np.uint64), np.empty(len(rows), VISIT)
     visit_count, all_slots = 0, np.empty(slots_for(most), np.int32)
     for user in range(len(heads)):
         own, count = entries[entry_offsets[user] :], old_offsets[user + 1] - old_offsets[user]

@@ -1,12 +1,11 @@
 """Train the ranker on what users did next.
 
-It comes before the stages whose tables it watches, so an example is described by the state
-after the batch before, and never by its own event.
+It comes before the stages whose tables it watches, so an example is described by the items'
+state after the batch before, and by its user's just before it: never by its own event.
 """
 
 import numpy as np
 
-from stormrec.columns.index import group
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.ranking.ranker import Ranker
@@ -31,14 +30,14 @@ class Learner(Stage):
         if (probes := streams.get("probes")) is None or not probes.size:
             return {}
         # Several history tasks answer in an order of their own.
-        order = group(np.concatenate([probes.keys, streams["probed"].keys]))[2][1::2] - probes.size
-        histories = streams["probed"].take(order)
-        if not (usable := _usable(*probes[1:], *histories[2:])).any():
+        histories = streams["probed"].take(streams["probed"].keys.argsort())
+        histories, times = histories._replace(keys=probes.keys), probes.heads["time"].copy()
+        if not np.count_nonzero(usable := _usable(times, *probes[2:], *histories[2:])):
             return {}
         probes, histories = probes.where(usable), histories.where(usable)
-        found, features = self._ranker.describe(self.model, histories, probes.heads)
+        found, features = self._ranker.describe(self.model, histories, times[usable])
         hits = _hits(found.offsets, found.items, probes.offsets, probes.tails)
-        if hits.any():
+        if np.count_nonzero(hits):
             self._train(features, found.offsets, hits)
         return {}
 

@@ -22,6 +22,9 @@ RECORD = np.dtype(
 TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT)])
 """A user's action on an item. A negative weight keeps the item out of the user's lists."""
 
+PROBE = np.dtype([("time", _FLOAT), ("number", np.int32), ("earlier", np.int32)])
+"""A moment to learn from: the batch's `number`th, after so many `earlier` touches of its user."""
+
 CONTACT = np.dtype([("id", _KEY), ("before", _WEIGHT), ("after", _WEIGHT)])
 """What an item of a user's history weighed before a batch, and after it."""
 

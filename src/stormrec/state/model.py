@@ -65,7 +65,7 @@ class Model:
             "fields": Table(tail=BYTE),
             # By item: the time until which it can be shown, and its fields as keys.
             "facets": Table(FLOAT, FACET),
-            # By a field's value and a key group: the items that have it. See `postings.py`.
+            # By a field's value and a key group: the items that have it. See `ranking/postings.py`.
             "postings": Table(tail=KEY),
             # The steps taken, and the ranker's matrices: see `network.py` and `training.py`.
             "weights": Table(COUNT, np.dtype(np.float32)),
@@ -89,7 +89,11 @@ class Model:
 
 
 def stream_time(source: Source) -> float:
-    return float(source.get("clock", ONLY).heads[0]["now"])
+    return float(source.get("clock", ONLY).heads["now"][0])
+
+
+def events_so_far(source: Source) -> int:
+    return int(source.get("clock", ONLY).heads["events"][0])
 
 
 def is_served(table: str) -> bool:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from stormrec.columns.index import key_groups
+from stormrec.columns.index import find, key_groups
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
-from stormrec.state.table import LENGTH, ROOM, START, Table, find
+from stormrec.state.table import LENGTH, ROOM, START, Table
 
 PAIR = np.dtype([("other", np.uint64), ("together", np.float64)])
 _WIDTH = PAIR.itemsize
@@ -41,7 +41,7 @@ class PairTable(Table):
         self._update(rows, rows.tails["together"].copy(), False)
 
     def _gather(self, keys: Array, rows: Array, whole: Array, saving: bool) -> Rows:
-        counts, pairs = self._heads.view(np.int64), self._arena.view(PAIR)
+        counts, pairs = self._heads.view(np.int64), np.frombuffer(self._arena, PAIR)
         return Rows.of_tails(keys, *_gather(counts, self._spans, pairs, rows, whole, saving))
 
     def _update(self, new: Rows, amounts: Array, adding: bool) -> Array:
@@ -51,7 +51,8 @@ class PairTable(Table):
         done = 0
         while done < len(amounts):
             done, self._used, wanted = _update(
-                self._heads.view(np.int64), self._spans, self._arena.view(PAIR), self._used,
+                self._heads.view(np.int64), self._spans, np.frombuffer(self._arena, PAIR),
+                self._used,
                 rows, new.offsets, others, amounts, adding, sums, done,
             )  # fmt: skip
             self._reserve(wanted)

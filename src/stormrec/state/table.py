@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stormrec.columns.index import index_of, key_groups, probe
+from stormrec.columns.index import find, index_of, key_groups, probe
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import BYTE, Rows, as_bytes, copy_bytes
 
@@ -20,6 +20,7 @@ class Table:
         """Whether to remember which rows `save` has yet to give."""
         self.changes: list[Rows] | None = None
         """Set to a list to collect what is put, for mirrors and for Redis."""
+        self._no_tails = None if tail else np.empty(0, BYTE)
         self._count = 0  # rows in use, blank ones too
         self._keys = np.zeros(0, np.uint64)
         self._heads = np.zeros((0, head.itemsize), BYTE)
@@ -51,11 +52,22 @@ class Table:
 
     def get(self, keys: Array) -> Rows:
         """A copy of each key's row, blank where there is none."""
-        heads, offsets, tails = _get(
-            self._slots, self._keys, self._heads, self._spans, self._arena, self.tail.itemsize, keys
+        # Made here, since an array that a kernel returns costs three times as much.
+        data, offsets = (
+            np.zeros(len(keys) * self.head.itemsize, BYTE),
+            np.zeros(len(keys) + 1, np.int64),
         )
-        heads = heads.view(self.head.base).reshape(-1, *self.head.shape)
-        return Rows(keys, heads, offsets, tails.view(self.tail))
+        if self._no_tails is not None:
+            _get_heads(self._slots, self._keys, self._heads, keys, data)
+            tails = self._no_tails
+        else:
+            found = _get(
+                self._slots, self._keys, self._heads, self._spans, self._arena,
+                self.tail.itemsize, keys, data, offsets,
+            )  # fmt: skip
+            tails = np.frombuffer(found, self.tail)
+        heads = np.ndarray(len(keys), self.head, data)
+        return tuple.__new__(Rows, (keys, heads, offsets, tails))  # skips a call in Python
 
     def put(self, rows: Rows) -> None:
         """Replace whole rows. Where a key repeats, its last row stays."""
@@ -103,7 +115,7 @@ class Table:
             self._slots = index_of(self._keys[: self._count], room)
         if self._count + len(keys) > len(self._keys):
             for column in (self._keys, self._heads, self._spans, self._unsaved):
-                _resize(column, (self._count + len(keys)) * 9 // 8)
+                _resize(column, (self._count + len(keys)) * 17 // 16)
         rows, self._count = _claim(
             self._slots, self._keys, self._unsaved, self._count, keys, unsaved
         )
@@ -137,15 +149,6 @@ def _resize(array: Array, length: int) -> None:
 
 
 @kernel
-def find(slots: Array, keys: Array, wanted: Array) -> Array:
-    """The row of each wanted key, or -1."""
-    rows = np.empty(len(wanted), np.int64)
-    for index in range(len(wanted)):
-        rows[index] = slots[probe(slots, keys, wanted[index])] - 1
-    return rows
-
-
-@kernel
 def _claim(
     slots: Array, keys: Array, marks: Array, count: int, wanted: Array, unsaved: bool
 ) -> tuple[Array, int]:
@@ -175,26 +178,35 @@ def _filled(heads: Array, spans: Array, count: int) -> Array:
 
 
 @kernel
-def _get(
-    slots: Array, keys: Array, heads: Array, spans: Array, arena: Array, width: int, wanted: Array
-) -> tuple[Array, Array, Array]:
-    rows, size = find(slots, keys, wanted), heads.shape[1]
-    new_heads = np.zeros(len(rows) * size, np.uint8)
-    offsets = np.zeros(len(rows) + 1, np.int64)
+def _copy_heads(heads: Array, rows: Array, into: Array) -> None:
+    size = heads.shape[1]
     for index, row in enumerate(rows):
         if row >= 0 and size == 8:  # by far the most read, and a constant size needs no call
-            copy_bytes(new_heads, index * 8, heads, row * 8, 8)
+            copy_bytes(into, index * 8, heads, row * 8, 8)
         elif row >= 0:
-            copy_bytes(new_heads, index * size, heads, row * size, size)
-        if spans.shape[1]:
-            offsets[index + 1] = offsets[index] + (spans[row, LENGTH] // width if row >= 0 else 0)
+            copy_bytes(into, index * size, heads, row * size, size)
+
+
+@kernel
+def _get_heads(slots: Array, keys: Array, heads: Array, wanted: Array, into: Array) -> None:
+    _copy_heads(heads, find(slots, keys, wanted), into)
+
+
+@kernel
+def _get(
+    slots: Array, keys: Array, heads: Array, spans: Array, arena: Array, width: int, wanted: Array,
+    new_heads: Array, offsets: Array,
+) -> Array:  # fmt: skip
+    """Fills `new_heads` and `offsets`, and returns the tails."""
+    rows = find(slots, keys, wanted)
+    _copy_heads(heads, rows, new_heads)
+    for index, row in enumerate(rows):
+        offsets[index + 1] = offsets[index] + (spans[row, LENGTH] // width if row >= 0 else 0)
     tails = np.empty(offsets[-1] * width, np.uint8)
-    if len(tails):
-        for index, row in enumerate(rows):
-            if row >= 0:
-                to = offsets[index] * width
-                copy_bytes(tails, to, arena, spans[row, START], spans[row, LENGTH])
-    return new_heads, offsets, tails
+    for index, row in enumerate(rows):
+        if row >= 0:
+            copy_bytes(tails, offsets[index] * width, arena, spans[row, START], spans[row, LENGTH])
+    return tails
 
 
 @kernel
