@@ -56,6 +56,12 @@ class Backend(Protocol):
     def write(self, events: Events) -> None:
         """Returns once the records are durable."""
 
+    def check_writable(self) -> None:
+        """Raise what a `write` would, if none could be made now."""
+
+    def keep_waits_short(self) -> None:
+        """For a service: hold up no query for long, and give up soon on a store that is stuck."""
+
     def reading(self) -> AbstractContextManager[Source]:
         """The tables, for the length of one query."""
 

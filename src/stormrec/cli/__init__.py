@@ -6,7 +6,7 @@ numba, Polars and pydantic only inside their functions.
 
 import typer
 
-from stormrec.cli import counters, demo, feed, ingest, offline, queries, stack, upkeep
+from stormrec.cli import counters, demo, feed, ingest, offline, queries, serve, stack, upkeep
 from stormrec.cli.exits import clean_exits
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.add_typer(ingest.app)
 app.add_typer(feed.app)
 app.add_typer(queries.app)
 app.add_typer(counters.app)
+app.add_typer(serve.app)
 app.add_typer(offline.app)
 app.add_typer(upkeep.app)
 app.add_typer(stack.app, name="stack")

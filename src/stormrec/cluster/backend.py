@@ -17,6 +17,8 @@ from stormrec.events.source import read
 from stormrec.settings import Settings
 from stormrec.state.model import ONLY, Source
 
+_SHORT_PATIENCE = 3.0  # seconds
+
 
 class Cluster:
     def __init__(self, settings: Settings) -> None:
@@ -42,6 +44,12 @@ class Cluster:
     def _write(self, events: Events) -> int:
         self.write(events)
         return 0  # only the topology knows which are repeats
+
+    def check_writable(self) -> None:
+        self._kafka.ends()
+
+    def keep_waits_short(self) -> None:
+        self._producer.patience = _SHORT_PATIENCE
 
     @contextmanager
     def reading(self) -> Iterator[Source]:

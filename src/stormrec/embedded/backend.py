@@ -14,10 +14,13 @@ from stormrec.events.source import Reading
 from stormrec.stages.stage import Batch
 from stormrec.state.model import Model
 
+_SHORT_BATCH = 2500  # records; a query waits for one batch at most
+
 
 class Embedded(ABC):
     def __init__(self) -> None:
         self._closed = False
+        self._largest_batch: int | None = None
         self._write_lock = threading.RLock()  # held for the whole of a write
         self._lock = threading.RLock()  # held for a query, or for one batch
         # A writer would take `_lock` again before a reader woke. So readers also hold this.
@@ -45,6 +48,12 @@ class Embedded(ABC):
         with self.reading() as model:
             memory = {name: table.nbytes for name, table in model.tables.items()}
             return {"events": self._engine().events, "lag": 0, "memory": memory}
+
+    def check_writable(self) -> None:
+        self._check_open()
+
+    def keep_waits_short(self) -> None:
+        self._largest_batch = _SHORT_BATCH
 
     def _check_open(self) -> None:
         if self._closed:

@@ -28,6 +28,7 @@ class Database:
     def __init__(self, path: Path, *, writer: bool, file: Path | None = None) -> None:
         self.path, self.file = path, file or path.resolve()  # the first is only for messages
         self._wal = Path(f"{self.file}-wal")
+        self.patience: float | None = None  # in place of `PATIENCE`
         self._connect(writer)
 
     def _connect(self, writer: bool) -> None:
@@ -52,7 +53,7 @@ class Database:
             raise
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + (self.patience or PATIENCE)
         while True:
             try:
                 return self._connection.execute(sql, values).fetchall()

@@ -30,6 +30,8 @@ from stormrec.events.schema import Events, Kind
 from stormrec.events.source import read
 from stormrec.settings import Settings
 
+_SHORT_PATIENCE = 2.0  # seconds
+
 _log = logging.getLogger(__name__)
 
 
@@ -37,6 +39,7 @@ class Durable(Follower):
     def __init__(self, path: Path, settings: Settings | None) -> None:
         super().__init__(path, settings)
         self._writer: Store | None = None  # opened for the first write
+        self._patience: float | None = None
         self._purged = False  # whether the WAL may still hold a forgotten user
 
     def ingest(
@@ -63,6 +66,14 @@ class Durable(Follower):
     def write(self, events: Events) -> None:
         with self._change() as (store, replica):
             self._write(store, replica, events)
+
+    def check_writable(self) -> None:
+        with self._change():
+            pass
+
+    def keep_waits_short(self) -> None:
+        super().keep_waits_short()
+        self._patience = _SHORT_PATIENCE
 
     def rebuild(self, settings: Settings | None, on_progress: OnProgress | None = None) -> None:
         self._check_open()
@@ -102,6 +113,7 @@ class Durable(Follower):
         self._check_open()
         self._refuse_nesting()
         store = self._writer = self._writer or self._reader.another(writer=True)
+        store.database.patience = self._patience
         try:
             with store.writing() as head:
                 with self._lock:
@@ -130,7 +142,7 @@ class Durable(Follower):
 
     def _learn(self, store: Store, replica: Replica, events: Events) -> int:
         kept = replica.engine.without_forgotten(events)
-        if batches := list(replica.engine.cut(kept)):
+        if batches := list(replica.engine.cut(kept, self._largest_batch)):
             with replica.working():
                 for batch, part in batches:
                     self._apply(replica.engine, batch, part)

@@ -42,11 +42,12 @@ class Engine:
         buried &= events.kind == Kind.EVENT
         return events.take((~buried).nonzero()[0]) if buried.any() else events
 
-    def cut(self, events: Events) -> Iterator[tuple[Batch, Events]]:
+    def cut(self, events: Events, most: int | None = None) -> Iterator[tuple[Batch, Events]]:
         """The batches that `events` make, to be applied in turn after the last one."""
         number, before, start = self.number, self.events, 0
         while start < events.size:
-            stop = min(start + batch_limit(before + start), events.size)
+            size = min(batch_limit(before + start), most or events.size)
+            stop = min(start + size, events.size)
             number += 1
             sweep = (before + start) // _SWEEP_EVERY < (before + stop) // _SWEEP_EVERY
             whole = stop - start == events.size

@@ -40,7 +40,7 @@ class InMemory(Embedded):
             engine = self._engine()
             kept = engine.without_forgotten(events)
             repeats = events.size - kept.size
-            for batch, part in engine.cut(kept):
+            for batch, part in engine.cut(kept, self._largest_batch):
                 # For a lone event, changing the signal's handler would be much of the cost.
                 with _interrupt_deferred() if part.size > 1 else nullcontext():
                     self._apply(engine, batch, part)

@@ -21,6 +21,7 @@ class Producer:
     def __init__(self, client: Client) -> None:
         self._client, self._lock = client, threading.Lock()
         self._producer: Any = None
+        self.patience = 4 * PATIENCE_MS / 1000  # seconds to wait for acknowledgements
 
     def write(self, events: Events) -> None:
         for start in range(0, events.size, _RECORDS_AT_ONCE):
@@ -49,7 +50,7 @@ class Producer:
         with self._client.reaching():
             producer = self._connect()
             futures = [producer.send(topic, *record) for record in records]
-            producer.flush(timeout=4 * PATIENCE_MS / 1000)
+            producer.flush(timeout=self.patience)
             for future in futures:
                 if not future.succeeded():
                     future.get(timeout=1)

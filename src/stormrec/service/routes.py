@@ -1,0 +1,169 @@
+"""The API."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from stormrec.counting.features import Features
+from stormrec.events.schema import Kind
+from stormrec.service import parameters, replies
+from stormrec.service.decoding import to_records
+from stormrec.service.guard import Role
+from stormrec.service.metrics import Metrics
+from stormrec.service.parameters import split
+from stormrec.service.refusal import Refusal, unavailable
+from stormrec.service.routing import ROUTES, route
+from stormrec.service.state import Service
+
+__all__ = ["ROUTES"]
+
+_LARGE_BODY = 100_000  # bytes; cutting up a smaller one takes less than handing it to a thread
+
+
+@route("POST", "/v1/events", Role.WRITE)
+async def events(service: Service, given: Annotated[bytes, parameters.Event]) -> replies.Receipt:
+    """Send events.
+
+    One, a list or JSON Lines, under any Content-Type. Those that are accepted are durable when the
+    reply comes. Give each an `id`, and a request can safely be sent again.
+    """
+    return await _write(service, given, Kind.EVENT)
+
+
+@route("GET POST", "/v1/recommend", Role.READ)
+def recommend(service: Service, given: parameters.Recommend) -> replies.Ranking:
+    """The best items for a user, or for a cart.
+
+    An unknown user gets what is trending. POST is for lists of ids that are too long for a URL.
+    """
+    results = service.recommender.recommend(
+        given.item or given.user,
+        given.n,
+        given.at,
+        seen=given.seen,
+        context=dict(split(given.context)) if given.context else None,
+        explain=given.explain,
+        **given.rules(),
+    )
+    return _ranking(service, given, results, given.explain)
+
+
+@route("GET", "/v1/similar", Role.READ)
+def similar(service: Service, given: parameters.Similar) -> replies.Ranking:
+    """The items most like an item."""
+    results = service.recommender.similar(given.item, given.n, **given.rules())
+    return _ranking(service, given, results)
+
+
+@route("GET", "/v1/trending", Role.READ)
+def trending(service: Service, given: parameters.Trending) -> replies.Ranking:
+    """The hottest items, or the fastest-rising."""
+    results = service.recommender.trending(
+        given.n,
+        given.at,
+        within=dict(split(given.within)),
+        half_life=given.half_life,
+        rising=given.rising,
+        **given.rules(),
+    )
+    return _ranking(service, given, results)
+
+
+@route("GET", "/v1/counter", Role.READ)
+def counter(service: Service, given: parameters.Counter) -> replies.Values:
+    """A counter, ratio or trend under one key."""
+    return replies.Values(service.recommender.counter(given.name, dict(split(given.key)), given.at))
+
+
+@route("GET", "/v1/counters", Role.READ)
+def counters(service: Service) -> replies.Counters:
+    """The counters, ratios and trends that there are."""
+    known = Features(service.recommender.settings).values()
+    return replies.Counters(
+        [replies.Declared(f.name, sorted(f.fields), [*f.labels]) for f in known]
+    )
+
+
+@route("GET", "/v1/items", Role.READ)
+def items(service: Service, given: parameters.Items) -> replies.Catalogue:
+    """Some items' catalogue fields."""
+    fields = service.recommender.items(given.item)
+    return replies.Catalogue(list(map(replies.Entry, map(str, given.item), fields)))
+
+
+@route("POST", "/v1/items", Role.ADMIN)
+async def update_items(
+    service: Service, given: Annotated[bytes, parameters.ItemChange]
+) -> replies.Receipt:
+    """Set catalogue fields.
+
+    One item, a list or JSON Lines. Fields that are not named stay as they are.
+    """
+    return await _write(service, given, Kind.ITEM)
+
+
+@route("GET", "/v1/history", Role.ADMIN)
+def history(service: Service, given: parameters.History) -> replies.Touches:
+    """A user's items."""
+    page = service.recommender.history(given.user)[given.offset : given.offset + given.n]
+    return replies.Touches([replies.Touched(*touched) for touched in page])
+
+
+@route("POST", "/v1/forget", Role.ADMIN)
+async def forget(service: Service, given: parameters.Forget) -> replies.Done:
+    """Erase a user, and take their part out of the similarities."""
+    for reject in await service.intake.write([msgspec.json.encode(given)], Kind.FORGET):
+        raise Refusal(400, f"Cannot forget that user: {reject.reason}.")
+    return replies.Done(True)
+
+
+@route("GET", "/v1/status", Role.ADMIN)
+async def status(service: Service) -> replies.Status:
+    """The last two minutes, as the dashboard shows them."""
+    return service.monitor.status(service.trouble)
+
+
+@route("GET", "/metrics", Role.READ)
+async def metrics(service: Service) -> replies.Page:
+    """Metrics for Prometheus."""
+    return Metrics(service.monitor.tallies(), ready=not service.trouble).page()
+
+
+@route("GET", "/healthz", None)
+async def health(service: Service) -> replies.Done:
+    """Whether the process lives."""
+    return replies.Done(True)
+
+
+@route("GET", "/readyz", None)
+async def readiness(service: Service) -> replies.Done:
+    """Whether its stores answer."""
+    if service.trouble:  # which names files and servers, and this route takes no key
+        raise unavailable("A store is out of reach. The log and /v1/status say which.")
+    return replies.Done(True)
+
+
+def _ranking(
+    service: Service, given: parameters.Listing, results: Sequence[Any], explained: bool = False
+) -> replies.Ranking:
+    if explained:
+        ranked = [replies.Ranked(r.item, r.score, r.because_of, r.added) for r in results]
+    else:
+        ranked = [replies.Ranked(*result) for result in results]
+    if given.fields:
+        catalogue = service.recommender.items(entry.item for entry in ranked)
+        for entry, fields in zip(ranked, catalogue, strict=True):
+            entry.fields = fields
+    return replies.Ranking(ranked)
+
+
+async def _write(service: Service, body: bytes, kind: Kind) -> replies.Receipt:
+    large = len(body) > _LARGE_BODY
+    records = await asyncio.to_thread(to_records, body) if large else to_records(body)
+    rejects = await service.intake.write(records, kind)
+    receipt = replies.Receipt(len(records) - len(rejects), len(rejects), rejects)
+    if rejects and not receipt.accepted:
+        receipt.error = f"Nothing was accepted: {rejects[0].reason}."
+    return receipt
