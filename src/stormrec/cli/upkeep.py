@@ -21,9 +21,8 @@ def status(target: Target, as_json: AsJson = False) -> None:
     if as_json:
         say_json(facts)
         return
-    memory = facts.pop("memory", {})
-    say_table((name, _shown(name, value)) for name, value in facts.items())
-    if memory:
+    say_table((name, _shown(name, v)) for name, v in facts.items() if not isinstance(v, dict))
+    if memory := facts.get("memory"):
         say(f"Memory: {_size(sum(memory.values()))}")
         largest = sorted(memory, key=memory.get, reverse=True)
         say_table([(table, _size(memory[table]).rjust(9)) for table in largest], indent="  ")

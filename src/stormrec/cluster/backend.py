@@ -69,6 +69,9 @@ class Cluster:
             "running": standing.running,
             "epoch": standing.epoch,
             "trouble": standing.trouble,
+            "delay": standing.progress.delay,
+            "stages": self._reader.seconds_by_stage(),
+            "rows_read": dict(self._reader.rows_read),
         }
 
     def wait(self, seconds: float = 60) -> dict[str, Any]:

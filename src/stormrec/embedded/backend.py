@@ -47,7 +47,8 @@ class Embedded(ABC):
     def status(self) -> dict[str, Any]:
         with self.reading() as model:
             memory = {name: table.nbytes for name, table in model.tables.items()}
-            return {"events": self._engine().events, "lag": 0, "memory": memory}
+            engine = self._engine()
+            return {"events": engine.events, "lag": 0, "memory": memory, "stages": engine.seconds}
 
     def check_writable(self) -> None:
         self._check_open()

@@ -30,6 +30,11 @@ class Engine:
         self.settings = settings
 
     @property
+    def seconds(self) -> dict[str, float]:
+        """That each stage has been at work."""
+        return {stage.name: stage.seconds for stage in self._stages}
+
+    @property
     def events(self) -> int:
         return events_so_far(self.model)
 

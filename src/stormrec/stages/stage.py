@@ -1,6 +1,7 @@
 """What a stage is, and what it may rely on."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from time import perf_counter
 from typing import Any, ClassVar
 
 import msgspec
@@ -52,6 +53,7 @@ class Stage:
 
     def __init__(self, settings: Settings, model: Model) -> None:
         self.settings, self.model, self.tables = settings, model, model.tables
+        self.seconds = 0.0  # that `run` has spent in it
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         raise NotImplementedError
@@ -61,5 +63,7 @@ def run(stages: Iterable[Stage], batch: Batch, events: Events | None) -> Streams
     """Take a batch through stages that share one `Model`."""
     streams: dict[str, Any] = {"events": events}
     for stage in stages:
+        start = perf_counter()
         streams.update(stage.apply(batch, streams))
+        stage.seconds += perf_counter() - start
     return streams

@@ -59,6 +59,7 @@ class _Flight:
     end: Checkpoint
     sent: float
     settles: bool = False
+    arrival: float | None = None  # in Kafka, of its first record
     tickets: dict[str, Address] = field(default_factory=dict)  # not yet acked
 
 
@@ -80,6 +81,7 @@ class Coordinator:
         self._epoch: str | None = None
         self._begin_due = self._beat_due = 0.0
         self._trouble = ""
+        self._delay: float | None = None
 
     def step(self) -> float:
         """Do what is due. Returns for how many seconds there will be nothing more to do."""
@@ -170,7 +172,8 @@ class Coordinator:
             self._writer.epoch, last.number + 1, last.records + records.size, offsets,
             last.generation,
         )  # fmt: skip
-        self._flights.append(_Flight(order, self._last, self._clock(), settles))
+        arrival = float(records.heads["arrival"][0]) if records.size else None
+        self._flights.append(_Flight(order, self._last, self._clock(), settles, arrival))
         tasks = self._plan.tasks(self._plan.first)
         for at, task in enumerate(tasks):  # contiguous slices, so that the order is kept
             share = records.cut(*(records.size * end // len(tasks) for end in (at, at + 1)))
@@ -196,9 +199,11 @@ class Coordinator:
             self._committed, self._cuts, self._trouble = end, [], ""
             if end.records:
                 self._source.commit(end.offsets)
+        if flight.arrival:
+            self._delay = max(time.time() - flight.arrival, 0)
         if order.publish:
             flowing = order.live and not flight.settles
-            self._writer.beat(Progress(end.offsets, flight.settles), flowing)
+            self._writer.beat(Progress(end.offsets, flight.settles, self._delay), flowing)
         self._pace.done(order, flight.settles, now, now - flight.sent)
 
     def _end(self, reason: str) -> None:

@@ -1,6 +1,7 @@
 """What every bolt does: join a batch, apply it, pass it on, store it, and only then ack."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -49,6 +50,7 @@ class Task:
         self._only_serving = set(filter(plan.only_serves, plan.stages))
         self._epoch: str | None = None
         self._held: set[str] = set()
+        self._seconds = 0.0  # at work, and not yet reported
         # What was sent to this task's predecessor is lost, and only a timeout would tell.
         ledger.end_epoch()
 
@@ -113,11 +115,15 @@ class Task:
             self.shard.mirror(message.mirrors for message in messages)
             if not self._applied:
                 # The sender farthest downstream has the most of the header filled in.
-                order = messages[-1].order
+                order, start = messages[-1].order, time.perf_counter()
                 streams = self._prepare(merge([message.streams for message in messages]))
                 given = self.shard.apply(order, streams)
                 self._pass_on(order, given, anchor=tickets[0])
                 self.shard.store(self._writer, order, given)
+                self._seconds += time.perf_counter() - start
+                if order.checkpoint:
+                    self._writer.report(self._address, self._seconds)
+                    self._seconds = 0.0
             self._applied = not self._applied
             self._ack(tickets)
 

@@ -18,6 +18,7 @@ from stormrec.columns.rows import BYTE, Rows
 from stormrec.errors import UnavailableError
 from stormrec.settings import Settings, load_settings
 from stormrec.settings.cluster import CLUSTER_SECTIONS
+from stormrec.stages.flow import FLOW
 from stormrec.state.model import Model
 from stormrec.state.table import Table
 
@@ -38,6 +39,7 @@ class Reader:
         """From the first `view` on, the model's settings are those that the topology published."""
         self.client = Client(settings, timeout=3)
         self.recent, self.memcached = Recent(), Memcached(settings)
+        self.rows_read = {"process": 0, "memcached": 0, "redis": 0}
         self._edition: bytes | None = None
 
     def view(self) -> "View":
@@ -60,6 +62,11 @@ class Reader:
             running,
             trouble and trouble.decode(),
         )
+
+    def seconds_by_stage(self) -> dict[str, float]:
+        with self.client.reaching():
+            spent = self.client.redis.hgetall(self.client.key("seconds"))
+        return {stage.name: float(spent.get(stage.name.encode(), 0)) for stage in FLOW}
 
     def no_model(self) -> UnavailableError:
         client = self.client
@@ -121,9 +128,13 @@ class View:
     def _values(self, table: str, version: bytes, keys: list[int]) -> list[bytes]:
         reader = self._reader
         known = reader.recent.of(table, version)
-        if missing := list(set(keys).difference(known)):
+        missing = list(set(keys).difference(known))
+        reader.rows_read["process"] += len(keys) - len(missing)
+        if missing:
             found = reader.memcached.get(version, missing)
+            reader.rows_read["memcached"] += len(found)
             if missing := [key for key in missing if key not in found]:
+                reader.rows_read["redis"] += len(missing)
                 stored, stored_version = self._fetch(table, missing)
                 found |= stored
                 if stored_version != version:  # too new to be kept under this version

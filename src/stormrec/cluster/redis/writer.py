@@ -27,6 +27,7 @@ class Progress(msgspec.Struct):
 
     offsets: Offsets
     settled: bool = False  # swept and committed: nothing changes until another record comes
+    delay: float | None = None  # seconds from the arrival of the last batch's first record
 
 
 class Writer:
@@ -63,6 +64,9 @@ class Writer:
             arguments += f"{piece.table}:{piece.group}:{number}", int(piece.base), piece.data
             size, total = size + len(piece.data), total + 1
         self._run(("stage",), str(task), total, *arguments)
+
+    def report(self, task: Address, seconds: float) -> None:
+        self._run(("spent",), task.component, seconds)
 
     def commit(self, parent: Checkpoint, new: Checkpoint, tasks: int, cuts: list[Cut]) -> None:
         kept = self._client.settings.topology.journal

@@ -1,0 +1,2 @@
+-- Adds ARGV[4] to the seconds that the bolt ARGV[3] has been at work.
+redis.call('HINCRBYFLOAT', prefix .. 'seconds', ARGV[3], ARGV[4])
