@@ -26,7 +26,7 @@ def use_shipped_code() -> None:
 
     Storm unpacks each submit in a new folder, and numba keeps compiled kernels by their path.
     """
-    shipped = Path(__file__).parents[1] / "stormrec"
+    shipped = Path(sys.path[-1]) / "stormrec"  # streamparse has just added the unpacked jar
     digest = _digest(shipped)
     found = importlib.util.find_spec("stormrec")
     installed = Path(found.origin).parent if found and found.origin else shipped

@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 
+import stormrec
 from cluster.harness import CHECKOUT
 from cluster.world import rows_of
 from stormrec import SettingsError
@@ -40,15 +41,15 @@ def test_shipped_code_runs_from_one_folder_across_submits(tmp_path, monkeypatch)
         shutil.copytree(CHECKOUT / "src", submit, ignore=shutil.ignore_patterns("__pycache__"))
         with (submit / "stormrec" / "errors.py").open("a") as file:
             file.write(change)
-        code = "import streamparse.run, multilang, stormrec; print(stormrec.__file__)"
-        command = [sys.executable, "-c", code]
-        return subprocess.run(
-            command, cwd=submit, capture_output=True, text=True, check=True
-        ).stderr.strip()
+        code = "import streamparse.run, sys; sys.path.append(sys.argv[1]); "
+        code += "import multilang, stormrec; print(stormrec.__file__)"
+        command = [sys.executable, "-c", code, submit]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stderr.strip()
 
     first, second = origin_in(tmp_path / "1", "# new\n"), origin_in(tmp_path / "2", "# new\n")
     assert first == second != origin_in(tmp_path / "3", "# newer\n")
     assert first.startswith(str(tmp_path / "cache"))
+    assert origin_in(tmp_path / "4", "") == stormrec.__file__  # whose kernels may be compiled
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,11 @@ def rows_of(partition: int, blocks: Sequence[Block]) -> Rows:
 
 class _PartitionBlocks(Fetcher.PartitionRecords):
     def __init__(self, offset: int, partition: Any, fetched: Any, **options: Any) -> None:
-        def next_batch() -> _AsOneRecord | None:
-            return (batch := fetched.next_batch()) and _AsOneRecord(batch)
+        def next_batch() -> Any:
+            batch = fetched.next_batch()
+            # A transaction's marker is for the consumer itself to read.
+            is_data = batch and not (batch.magic == 2 and batch.is_control_batch)
+            return _AsOneRecord(batch) if is_data else batch
 
         super().__init__(offset, partition, SimpleNamespace(next_batch=next_batch), **options)
 
