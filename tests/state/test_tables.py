@@ -79,6 +79,11 @@ def test_a_pair_table_sums_as_a_dict_through_checkpoints(seed):
         ):
             expected[item, other] = max(expected[item, other] + amount, 0)
             assert total == expected[item, other]
+        if step % 7 == 0:  # replace some rows with a part of themselves, or with nothing
+            rows = table.get(items)
+            table.put(kept := rows.with_entries(random.random(len(rows.tails)) < step % 2 / 2))
+            expected = defaultdict(float, {p: t for p, t in expected.items() if p[0] not in items})
+            expected |= {(k, o): t for k, (_, tail) in as_dict(kept).items() for o, t in tail}
         if step % 3 == 0:
             shelf.keep(checkpointer.save())
         if step % 30 == 0:

@@ -83,6 +83,11 @@ class Rows(NamedTuple):
         rows = wanted.nonzero()[0]
         return self if len(rows) == len(wanted) else self.take(rows)
 
+    def with_entries(self, wanted: Array) -> "Rows":
+        """The same rows, with only the entries that `wanted` marks."""
+        entries = wanted.nonzero()[0]
+        return Rows(self.keys, self.heads, entries.searchsorted(self.offsets), self.tails[entries])
+
 
 def as_bytes(array: Array) -> Array:
     """A flat view of a contiguous array, so that one compiled kernel serves every dtype."""

@@ -23,7 +23,7 @@ class DecayedCounter:
         self.rates = np.array([1 / seconds(half_life) for half_life in self.half_lives])
         self.has_top_lists = name in settings.top_lists
         self._actions = Texts.of(declared.actions).keys() if declared.actions else None
-        self._sums = declared.sum is not None
+        self._sums, self._declared = declared.sum is not None, name in settings.counters
 
     def _takes(self, events: Array, subjects: Subjects) -> Array:
         if self.has_top_lists:
@@ -85,13 +85,16 @@ class DecayedCounter:
 
     def drop_faded(self, table: Table, now: float) -> None:
         if self.rates.all():  # an `inf` half-life keeps every key
-            for rows in table.scan():
-                table.delete(rows.keys[faded(rows.heads, now, self.rates)])
+            table.delete_where(lambda rows: faded(rows.heads, now, self.rates))
+
+    def drop_idle(self, table: Table, idle_since: float) -> None:
+        """The counters that come with no settings go when their item does, `inf` or not."""
+        if not self._declared:
+            table.delete_where(lambda rows: rows.heads[:, TIME] < idle_since)
 
     def drop_users(self, table: Table, users: Array) -> None:
         if "user" in self.by:
-            for rows in table.scan():
-                table.delete(rows.keys[np.isin(rows.heads[:, -1], _marks(users))])
+            table.delete_where(lambda rows: np.isin(rows.heads[:, -1], _marks(users)))
 
 
 def counters_of(settings: Settings) -> dict[str, DecayedCounter]:

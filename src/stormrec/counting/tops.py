@@ -6,21 +6,23 @@ A counter's level, `log2(value) + time / half_life`, gives that order once and f
 
 import numpy as np
 
-from stormrec.columns.index import group
+from stormrec.columns.index import among, group
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
+from stormrec.counting.activity import USERS_1D, USERS_1H, USERS_7D
 from stormrec.counting.counter import DecayedCounter
 from stormrec.counting.decay import TIME
 from stormrec.counting.keys import scopes_of
-from stormrec.settings.counters import INTEREST, TOP_HALF_LIVES
+from stormrec.settings.counters import TOP_HALF_LIVES
 from stormrec.settings.fields import seconds
-from stormrec.state.model import PLACE
+from stormrec.state.model import ONLY, PLACE
 from stormrec.state.table import Table
 
-TOP_ITEMS = f"tops/{INTEREST}"
-"""The table of the overall lists, in its only row."""
+TOP_ITEMS = "tops/users"
+"""The table of the ranker's lists. They count each user once, so no one user can fill them."""
 LISTS = len(TOP_HALF_LIVES)
 _RATES = np.array([1 / seconds(half_life) for half_life in TOP_HALF_LIVES])
+_USERS = 1 + np.array([USERS_1H, USERS_1D, USERS_7D])
 _NOTHING = -30  # the log2 of a value that has decayed to nothing
 
 
@@ -29,6 +31,12 @@ def levels_of(counter: DecayedCounter, changed: Rows) -> Rows:
     columns = np.array([1 + counter.half_lives.index(half_life) for half_life in TOP_HALF_LIVES])
     levels = _levels(changed.heads, columns, _RATES)
     return changed._replace(keys=scopes_of(changed.keys, changed.tails), heads=levels)
+
+
+def levels_of_users(changed: Rows) -> Rows:
+    """The same for `TOP_ITEMS`, from changed rows of activity."""
+    levels = _levels(changed.heads, _USERS, _RATES)
+    return Rows(np.zeros_like(changed.keys), levels, np.arange(changed.size + 1), changed.keys)
 
 
 def promote(table: Table, levels: Rows, size: int) -> None:
@@ -40,9 +48,20 @@ def promote(table: Table, levels: Rows, size: int) -> None:
 
 def drop_faded(table: Table, now: float) -> None:
     """Drop the scopes in which even the hottest item, by the longest half-life, has faded."""
-    for rows in table.scan():
+
+    def faded(rows: Rows) -> Array:
         hottest = rows.tails["level"][rows.offsets[1:] - rows.lengths // LISTS]
-        table.delete(rows.keys[hottest - now * _RATES[-1] < _NOTHING])
+        return hottest - now * _RATES[-1] < _NOTHING
+
+    table.delete_where(faded)
+
+
+def remove(table: Table, items: Array) -> None:
+    """Take items out of the overall lists."""
+    lists = table.get(ONLY).tails.reshape(LISTS, -1)
+    kept = [places[~among(places["id"].copy(), items)] for places in lists]
+    places = np.concatenate([places[: min(map(len, kept))] for places in kept])
+    table.put(Rows.of_tails(ONLY, places, np.array([0, len(places)])))
 
 
 def lists_of(tops: Rows, row: int) -> Array:
@@ -92,12 +111,17 @@ def _promote(
     for scope in range(len(offsets) - 1):
         length = (old_offsets[scope + 1] - old_offsets[scope]) // LISTS
         room = min(size, length + offsets[scope + 1] - offsets[scope])
+        shortest = room
         for which in range(LISTS):
-            places, count = new[end : end + room], min(length, room)
+            places, count = new[end + which * room :][:room], min(length, room)
             for at in range(count):
                 places[at] = old[old_offsets[scope] + which * length + at]
             for row in rows[offsets[scope] : offsets[scope + 1]]:
                 count = _offer(places, count, items[row], levels[row, which])
-            end += count
+            shortest = min(shortest, count)
+        for which in range(1, LISTS if shortest < room else 0):
+            for at in range(shortest):
+                new[end + which * shortest + at] = new[end + which * room + at]
+        end += LISTS * shortest
         new_offsets[scope + 1] = end
     return new[:end], new_offsets

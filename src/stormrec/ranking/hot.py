@@ -13,10 +13,10 @@ from stormrec.counting import activity
 from stormrec.counting.counter import DecayedCounter
 from stormrec.counting.decay import values_at
 from stormrec.counting.keys import combine
-from stormrec.counting.tops import lists_of
+from stormrec.counting.tops import TOP_ITEMS, lists_of
 from stormrec.ranking.scored import Scored
 from stormrec.settings import Settings
-from stormrec.state.model import Source
+from stormrec.state.model import ONLY, Source
 
 _MOST_SCOPES = 16
 _USERS = [activity.USERS_1H, activity.USERS_1D, activity.USERS_7D, activity.USERS]
@@ -51,7 +51,7 @@ class Hot:
 
 def popular(source: Source, scope: Scope, at: float) -> Scored:
     """By each item's share of the last hour on a busy site, and of longer on a quiet one."""
-    items = scope.lists(source).ravel()
+    items = (scope.lists(source) if scope.key else lists_of(source.get(TOP_ITEMS, ONLY), 0)).ravel()
     items = items[distinct(items)[0]]
     if scope.key:
         values = scope.values(source, items, at)

@@ -33,6 +33,10 @@ def enrol(table: Table, items: Array) -> None:
     _edit(table, _keys(EVERY_ITEM, key_groups(items)), items, np.ones(len(items), np.bool_))
 
 
+def strike(table: Table, items: Array) -> None:
+    _edit(table, _keys(EVERY_ITEM, key_groups(items)), items, np.zeros(len(items), np.bool_))
+
+
 def replace(table: Table, before: Rows, after: Rows) -> None:
     """Move items from the facets that they had to those that they have."""
     both = Rows.concat([before, after])

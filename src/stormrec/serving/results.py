@@ -59,7 +59,7 @@ def history_of(source: Source, user: Array) -> list[Touched]:
     entries = source.get("histories", user).tails[::-1]
     touched = [
         Touched(name, weight, time, bool(blocked))
-        for name, (_, time, weight, blocked) in zip(
+        for name, (_, time, weight, *_, blocked) in zip(
             names_of(source, entries["id"]), entries.tolist(), strict=True
         )
         if name

@@ -18,9 +18,17 @@ from stormrec.settings.counters import (
     Trend,
     Trending,
 )
-from stormrec.settings.fields import Action, Duration, Name, Section
-
-UNLIMITED = 2**31 - 1
+from stormrec.settings.fields import Action, Name, Section
+from stormrec.settings.learning import (
+    UNLIMITED,
+    Bandit,
+    Duplicates,
+    Pruning,
+    Ranker,
+    Retention,
+    Sampling,
+    Similarity,
+)
 
 DEFAULT_ACTIONS = {
     "impression": 0.0,
@@ -39,38 +47,11 @@ TEXTBOOK: dict[str, dict[str, Any]] = {
         "backward": 1,
         "weighted": False,
     },
-    "history": {"limit": UNLIMITED},
+    "pruning": {"most_pairs": UNLIMITED, "hoeffding": False},
+    "retention": {"idle": "inf", "history": UNLIMITED},
     "ranker": {"learn": False},
     "bandit": {"enabled": False},
 }
-
-
-class Similarity(Section):
-    neighbours: int = Field(default=50, ge=1, le=10_000)
-    window: int = Field(default=20, ge=1, le=UNLIMITED)
-    shrinkage: float = Field(default=20, ge=0)
-    distance_decay: float = Field(default=0.5, ge=0, le=2)
-    backward: float = Field(default=0.5, ge=0, le=1)
-    weighted: bool = True
-
-
-class Ranker(Section):
-    learn: bool = True
-
-
-class Bandit(Section):
-    enabled: bool = True
-    half_life: Duration = "1d"
-    share: float = Field(default=0.2, ge=0, le=1)
-    seed: int = Field(default=0, ge=0)
-
-
-class History(Section):
-    limit: int = Field(default=10_000, ge=100, le=UNLIMITED)
-
-
-class Duplicates(Section):
-    horizon: int = Field(default=5_000_000, ge=1, le=1_000_000_000)
 
 
 class Settings(Section):
@@ -79,7 +60,9 @@ class Settings(Section):
     similarity: Similarity = Similarity()
     ranker: Ranker = Ranker()
     bandit: Bandit = Bandit()
-    history: History = History()
+    pruning: Pruning = Pruning()
+    sampling: Sampling = Sampling()
+    retention: Retention = Retention()
     duplicates: Duplicates = Duplicates()
     counters: dict[Name, Counter] = Field(default={}, max_length=64)
     ratios: dict[Name, Ratio] = Field(default={})

@@ -6,13 +6,14 @@ from stormrec.columns.index import distinct
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.events.schema import Kind
+from stormrec.settings import Settings
+from stormrec.stages.ageing import Ageing
 from stormrec.stages.probes import choose_probes
 from stormrec.stages.records import TOUCH
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import ONLY
+from stormrec.state.model import ONLY, Model
 
 _RECENT = 64  # the clock is the upper quartile of this many last events' times
-_MOST_EVENTS_UNTIDIED = 1 << 20
 
 
 class Admit(Stage):
@@ -26,9 +27,14 @@ class Admit(Stage):
     )
     owns = ("clock", "ids", "tombstones")
 
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._ageing = Ageing(settings)
+
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         clocks = self.tables["clock"].get(ONLY)
         clock, given = clocks.heads[0], {}
+        before = float(clock["now"])
         if (records := streams.get("records")) is not None:
             admitted = self._forget(batch, self._drop_duplicates(records, clock), clock)
             batch.repeats = records.size - admitted.size
@@ -41,7 +47,9 @@ class Admit(Stage):
             if self.settings.ranker.learn:
                 given["probes"] = choose_probes(users, touches, clock["probes"])
                 clock["probes"] += given["probes"].size
-            self._tidy(batch, clock)
+            self._ageing.schedule(batch, clock, before)
+            if batch.tidy:
+                self._drop_old_ids(clock)
             self.tables["clock"].put(Rows(ONLY, clocks.heads, np.array([0, len(recent)]), recent))
         batch.now, batch.events = float(clock["now"]), int(clock["events"])
         return given
@@ -72,14 +80,9 @@ class Admit(Stage):
         batch.forgotten = tuple(tombstones.keys[buried].tolist())
         return records._replace(heads=heads).where(kept)
 
-    def _tidy(self, batch: Batch, clock: np.void) -> None:
-        """Tidying scans tables, so it comes as the stream grows by a share of itself."""
-        events = int(clock["events"])
-        if events - int(clock["tidied"]) > min(events // 8, _MOST_EVENTS_UNTIDIED):
-            batch.tidy, clock["tidied"] = True, events
-            oldest = clock["ids"] - self.settings.duplicates.horizon
-            for ids in self.tables["ids"].scan() if oldest > 0 else ():
-                self.tables["ids"].delete(ids.keys[ids.heads <= oldest])
+    def _drop_old_ids(self, clock: np.void) -> None:
+        if (oldest := clock["ids"] - self.settings.duplicates.horizon) > 0:
+            self.tables["ids"].delete_where(lambda ids: ids.heads <= oldest)
 
 
 @kernel
@@ -136,6 +139,7 @@ def _admit(clocks: Array, recent: Array, records: Array) -> tuple[Array, ...]:
         if record.weight != 0 and record.user:
             rows[touched], users[touched], touch = row, record.user, touches[touched]
             touch.id, touch.time, touch.weight = record.item, record.time, record.weight
+            touch.session = record.session % np.uint64(0xFFFF) + (record.session != 0)
             touched += 1
     recent = times[max(timed - _RECENT, 0) : timed]
     if timed:

@@ -16,6 +16,8 @@ from stormrec.events.schema import Kind
 from stormrec.ranking import postings
 from stormrec.settings import Settings
 from stormrec.settings.counters import EVENT_FIELDS
+from stormrec.settings.fields import seconds
+from stormrec.stages.ageing import EXPIRIES_PER_HORIZON
 from stormrec.stages.records import context_of
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model
@@ -29,21 +31,35 @@ class Catalogue(Stage):
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._counters = {f"increments/{name}": c for name, c in counters_of(settings).items()}
+        # A name's time is renewed only when it is this old, or every event would rewrite it.
+        self._slack = seconds(settings.retention.idle) / EXPIRIES_PER_HORIZON
         self.gives = tuple(self._counters)  # by counter key: this batch's part of each counter
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
+        self._keep_names(batch, streams.get("item_names"))
         if (joined := self.join(streams)) is None:
             return {}
         increments = {name: counter.increments(*joined) for name, counter in self._counters.items()}
         return {name: rows for name, rows in increments.items() if rows is not None}
 
+    def _keep_names(self, batch: Batch, met: Rows | None) -> None:
+        names, index = self.tables["names"], self.tables["postings"]
+        if met is not None:
+            known = names.get(met.keys)
+            new = known.lengths == 0
+            if len(rows := (new | (known.heads < batch.now - self._slack)).nonzero()[0]):
+                names.put(met.take(rows)._replace(heads=np.full(len(rows), batch.now)))
+                postings.enrol(index, met.keys[new])
+        if (idle_since := batch.idle_since) is not None:
+
+            def gone(rows: Rows) -> Array:
+                listed = self.tables["facets"].get(rows.keys).heads != 0
+                return (rows.heads < idle_since - 2 * self._slack) & ~listed
+
+            postings.strike(index, names.delete_where(gone))
+
     def join(self, streams: Streams) -> tuple[Array, Subjects] | None:
         """Apply the batch to the catalogue. Returns its events, and what they can be keyed by."""
-        if (names := streams.get("item_names")) is not None:
-            rows = (self.tables["names"].get(names.keys).lengths == 0).nonzero()[0]
-            if len(rows):
-                self.tables["names"].put(new := names.take(rows))
-                postings.enrol(self.tables["postings"], new.keys)
         if (records := streams.get("admitted")) is None:
             return None
         facets = self.tables["facets"].get(records.keys)

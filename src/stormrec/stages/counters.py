@@ -32,4 +32,6 @@ class Counters(Stage):
                     given[f"levels/{counter.name}"] = levels_of(counter, changed)
             if batch.tidy:
                 counter.drop_faded(table, batch.now)
+            if batch.idle_since is not None:
+                counter.drop_idle(table, batch.idle_since)
         return given

@@ -1,4 +1,8 @@
-"""Each user's items in order of first contact, with the strongest action on each."""
+"""Each user's items in order of first contact, with the strongest action on each.
+
+A user who fills their history is a bot, or an id that many share. Their new items are still
+remembered as seen, in place of the oldest, but teach nothing.
+"""
 
 import numpy as np
 
@@ -6,9 +10,12 @@ from stormrec.columns.index import group, probe, rows_of, slots_for
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.counting.activity import SESSION_GAP
+from stormrec.settings import Settings
+from stormrec.settings.fields import seconds
 from stormrec.stages.records import CONTACT, VISIT, context_of
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import ENTRY
+from stormrec.stages.window import Window, begin, note_session, window_of
+from stormrec.state.model import ENTRY, MUTED, Model
 
 _MOST_ACTIVE = 64  # lists refreshed for a batch; any other is computed when it is asked for
 
@@ -24,10 +31,14 @@ class History(Stage):
     )
     owns = ("histories",)
 
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._window = window_of(settings.similarity)
+
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         contacts, given = [], {}
         if batch.forgotten:
-            contacts.append(self._withdraw(np.array(batch.forgotten, np.uint64)))
+            contacts.append(self._withdraw(np.array(batch.forgotten, np.uint64), batch.now))
         if (touches := streams.get("touches")) is not None and touches.size:
             users, offsets, rows = group(touches.keys)
             if (probes := streams.get("probes")) is not None:
@@ -38,6 +49,8 @@ class History(Stage):
             self.tables["histories"].put(histories)
             contacts.append(changed)
             given["active"] = histories.cut(max(histories.size - _MOST_ACTIVE, 0), histories.size)
+        if (idle_since := batch.idle_since) is not None:
+            self.tables["histories"].delete_where(lambda rows: _latest(rows) < idle_since)
         if contacts:
             given["contacts"] = Rows.concat(contacts)
         return given
@@ -49,7 +62,7 @@ class History(Stage):
         old, similarity = self.tables["histories"].get(users), self.settings.similarity
         entries, entry_offsets, contacts, contact_offsets, visited, visits = _append(
             old.heads, old.offsets, old.tails, offsets, rows, touches.heads,
-            similarity.window, similarity.weighted, self.settings.history.limit,
+            self._window, similarity.weighted, self.settings.retention.history,
         )  # fmt: skip
         if len(touches.tails):
             context = context_of(touches, len(self.settings.context_fields))
@@ -58,14 +71,21 @@ class History(Stage):
         changed = Rows.of_tails(users, contacts, contact_offsets)
         return histories, changed, Rows.of_heads(visited, visits)
 
-    def _withdraw(self, users: Array) -> Rows:
+    def _withdraw(self, users: Array, now: float) -> Rows:
         histories = self.tables["histories"].get(users)
         histories = histories.where(histories.lengths > 0)
         self.tables["histories"].delete(histories.keys)
-        weights, contacts = histories.tails["weight"], np.zeros(len(histories.tails), CONTACT)
-        contacts["id"] = histories.tails["id"]
-        contacts["before"] = weights if self.settings.similarity.weighted else weights > 0
+        entries, similarity = histories.tails, self.settings.similarity
+        weights = entries["weight"] if similarity.weighted else entries["weight"] > 0
+        left = np.exp2(-(now - entries["time"]).clip(0) / seconds(similarity.half_life))
+        contacts = np.zeros(len(entries), CONTACT)
+        contacts["id"], contacts["reach"] = entries["id"], entries["reach"]
+        contacts["before"] = weights * left * (entries["reach"] != MUTED)
         return Rows.of_tails(histories.keys, contacts, histories.offsets)
+
+
+def _latest(histories: Rows) -> Array:
+    return np.maximum.reduceat(histories.tails["time"], histories.offsets[:-1])
 
 
 @kernel
@@ -93,7 +113,7 @@ def _remember(heads: Array, offsets: Array, rows: Array, context: Array) -> None
 @kernel
 def _append(
     heads: Array, old_offsets: Array, old: Array, offsets: Array, rows: Array, touches: Array,
-    window: int, weighted: bool, limit: int,
+    window: Window, weighted: bool, limit: int,
 ) -> tuple[Array, ...]:  # fmt: skip
     """Returns new entries and contacts, each with offsets, and visits. Counts in `heads`."""
     most = len(old) + len(rows)
@@ -117,27 +137,32 @@ def _append(
         for row in rows[offsets[user] : offsets[user + 1]]:
             touch = touches[row]
             slot = probe(slots, items, touch.id)
+            if count:
+                note_session(own, count, touch, latest, window)
             if not slots[slot]:
-                entry, items[count], before[count] = own[count], touch.id, 0
-                entry.id, entry.time, entry.weight, entry.blocked = touch.id, touch.time, 0, 0
+                items[count], before[count] = touch.id, 0
+                begin(own, count, touch, window, count >= limit)
                 count += 1
                 slots[slot] = count
             at = slots[slot] - 1
-            if touch.weight > 0:
+            entry = own[at]
+            if touch.weight > 0 and entry.reach != MUTED:
                 visit, visited[visit_count] = visits[visit_count], touch.id
-                visit.time, visit.first = touch.time, own[at].weight == 0
+                visit.time, visit.first = touch.time, entry.weight == 0
                 visit.browsing = touch.time - latest < SESSION_GAP
                 visit_count += 1
-            latest = max(latest, touch.time)
-            own[at].time = max(own[at].time, touch.time)
-            own[at].blocked |= touch.weight < 0
-            if touch.weight > own[at].weight:
-                own[at].weight, first, last = touch.weight, min(first, at), max(last, at)
+            if touch.weight > entry.weight and entry.reach != MUTED:
+                first, last = min(first, at), max(last, at)
+            latest, entry.time = max(latest, touch.time), max(entry.time, touch.time)
+            entry.weight = max(entry.weight, touch.weight)
+            entry.blocked |= touch.weight < 0
 
         end = contact_offsets[user]
-        for at in range(max(first - window, 0), min(last + window + 1, count) if last >= 0 else 0):
-            contact = contacts[end]
-            contact.id, contact.before, contact.after = items[at], before[at], own[at].weight
+        stop = min(last + window.items + 1, count) if last >= 0 else 0
+        for at in range(max(first - window.items, 0), stop):
+            contact, counts = contacts[end], own[at].reach != MUTED
+            contact.id, contact.reach = items[at], own[at].reach
+            contact.before, contact.after = before[at] * counts, own[at].weight * counts
             if not weighted:
                 contact.before, contact.after = contact.before > 0, contact.after > 0
             end += 1

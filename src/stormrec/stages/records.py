@@ -19,13 +19,13 @@ RECORD = np.dtype(
 `row` is where it stood in the `Events` that it was made from.
 """
 
-TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT)])
+TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT), ("session", np.uint16)])
 """A user's action on an item. A negative weight keeps the item out of the user's lists."""
 
 PROBE = np.dtype([("time", _FLOAT), ("number", np.int32), ("earlier", np.int32)])
 """A moment to learn from: the batch's `number`th, after so many `earlier` touches of its user."""
 
-CONTACT = np.dtype([("id", _KEY), ("before", _WEIGHT), ("after", _WEIGHT)])
+CONTACT = np.dtype([("id", _KEY), ("before", _WEIGHT), ("after", _WEIGHT), ("reach", np.uint16)])
 """What an item of a user's history weighed before a batch, and after it."""
 
 VISIT = np.dtype([("time", _FLOAT), ("first", np.bool_), ("browsing", np.bool_)])

@@ -1,9 +1,12 @@
 """Add to the numerators, and keep each item's shortlist of neighbours."""
 
+import numpy as np
+
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.ranking.shortlist import Shortlists
 from stormrec.settings import Settings
+from stormrec.stages import pruning
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model
 
@@ -19,9 +22,12 @@ class Similarity(Stage):
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._shortlists = Shortlists(settings.similarity)
-        self._table = self.tables["shortlists"]
+        self._table, self._numerators = self.tables["shortlists"], model.numerators
+        self._cap = max(settings.pruning.most_pairs, 2 * settings.similarity.neighbours)
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
+        if batch.fade < 1 or batch.idle_since is not None:
+            self._age(batch.fade)
         if (increments := streams.get("pair_sums")) is not None:
             for part in increments.parts(_ROWS_AT_ONCE):
                 self._add(part, may_fall=bool(batch.forgotten))
@@ -30,13 +36,27 @@ class Similarity(Stage):
         return {}
 
     def _add(self, increments: Rows, may_fall: bool) -> None:
-        sums = self.model.numerators.add(increments)
+        sums = self._numerators.add(increments)
         if may_fall:
             self._rescan(sums.keys)
             return
-        lists, unproven = self._shortlists.revise(self.model, self._table.get(sums.keys), sums)
+        old = self._table.get(sums.keys)
+        lists, doubtful = self._shortlists.revise(self.model, old, sums)
         self._table.put(lists)
-        self._rescan(lists.keys[unproven])
+        judged = pruning.due_for_judging(old, lists) & self.settings.pruning.hoeffding
+        if np.count_nonzero(due := judged | (sums.heads > self._cap)):
+            whole = self._numerators.get(sums.keys[due])
+            kept = pruning.pruned(self.settings, self.model, whole, judged[due], self._cap)
+            self._numerators.put(kept)
+            doubtful[due] |= kept.lengths < whole.lengths
+        self._rescan(lists.keys[doubtful])
+
+    def _age(self, fade: float) -> None:
+        for sums in self._numerators.scan(_ROWS_AT_ONCE):
+            kept = pruning.aged(self.model, sums, fade)
+            changed = kept.where((kept.lengths < sums.lengths) | (kept.lengths == 0) | (fade < 1))
+            self._numerators.put(changed)
+            self._rescan(changed.keys)
 
     def _sweep(self, distrust: bool) -> None:
         """Lists also change when only their neighbours gain users, or lose them."""

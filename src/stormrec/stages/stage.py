@@ -28,7 +28,9 @@ class Batch(msgspec.Struct):
     now: float = 0.0  # the stream's own time
     events: int = 0  # applied so far, this batch's included
     repeats: int = 0  # events of this batch that were duplicates, or of a user since forgotten
-    tidy: bool = False  # drop what has expired
+    tidy: bool = False  # drop old ids, and counters that have decayed to nothing
+    fade: float = 1.0  # multiply the similarity's sums by this, before adding to them
+    idle_since: float | None = None  # expire users and items that have had no event since then
     forgotten: tuple[int, ...] = ()  # users to forget before this batch's events apply
 
 

@@ -1,7 +1,7 @@
-"""Keep the lists of the hottest items, overall and within each scope."""
+"""Keep the lists of the hottest items: by users, and by events overall and within each scope."""
 
 from stormrec.columns.rows import Rows
-from stormrec.counting.tops import drop_faded, promote
+from stormrec.counting.tops import TOP_ITEMS, drop_faded, promote, remove
 from stormrec.settings import Settings
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model
@@ -12,13 +12,15 @@ class Trends(Stage):
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
-        self.takes = tuple(f"levels/{name}" for name in settings.top_lists)
-        self.owns = tuple(f"tops/{name}" for name in settings.top_lists)
+        self._lists = {f"levels/{name}": f"tops/{name}" for name in ("users", *settings.top_lists)}
+        self.takes, self.owns = (*self._lists, "expired_items"), tuple(self._lists.values())
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
-        for stream, table in zip(self.takes, self.owns, strict=True):
+        for stream, table in self._lists.items():
             if (levels := streams.get(stream)) is not None:
                 promote(self.tables[table], levels, self.settings.trending.size)
-            if batch.tidy:
+            if batch.tidy and table != TOP_ITEMS:
                 drop_faded(self.tables[table], batch.now)
+        if (expired := streams.get("expired_items")) is not None:
+            remove(self.tables[TOP_ITEMS], expired.tails)
         return {}

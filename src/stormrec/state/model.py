@@ -15,11 +15,22 @@ ONLY = np.zeros(1, np.uint64)
 
 KEY, FLOAT, COUNT = np.dtype(np.uint64), np.dtype(np.float64), np.dtype(np.int64)
 CLOCK = np.dtype(
-    [("now", FLOAT), ("newest", FLOAT)]
+    [(time, FLOAT) for time in ("now", "newest", "faded", "resumed", "expired")]
     + [(count, COUNT) for count in ("events", "ids", "probes", "tidied")]
 )
 TOMBSTONE = np.dtype([("until", FLOAT), ("set", np.bool_)], align=True)
-ENTRY = np.dtype([("id", np.uint64), ("time", FLOAT), ("weight", np.float32), ("blocked", BYTE)])
+ENTRY = np.dtype(
+    [
+        ("id", np.uint64),
+        ("time", FLOAT),  # of the last action
+        ("weight", np.float32),  # of the strongest
+        ("reach", np.uint16),  # how many entries before it it pairs with; or one of the two below
+        ("session", np.uint16),  # a few bits of the first action's session id, if it had one
+        ("closes", BYTE),  # whether a session ended between it and the next entry
+        ("blocked", BYTE),
+    ]
+)
+ALL_BEFORE, MUTED = 0xFFFE, 0xFFFF  # a muted entry is seen, but counts toward nothing
 FACET = np.dtype([("field", np.uint64), ("value", np.uint64)])
 BOUND = np.dtype([("closeness", FLOAT), ("other", np.uint64), ("users", FLOAT)])
 NEIGHBOUR = np.dtype([("other", np.uint64), ("together", np.float32), ("similarity", np.float32)])
@@ -60,8 +71,8 @@ class Model:
             "numerators": self.numerators,
             # By item: its nearest items, best first, a bound on the others, its own users.
             "shortlists": Table(BOUND, NEIGHBOUR),
-            # By item: its id as text, and its catalogue fields as JSON.
-            "names": Table(tail=BYTE),
+            # By item: roughly when it was last met, and its id as text; its fields as JSON.
+            "names": Table(FLOAT, BYTE),
             "fields": Table(tail=BYTE),
             # By item: the time until which it can be shown, and its fields as keys.
             "facets": Table(FLOAT, FACET),
@@ -77,7 +88,7 @@ class Model:
             # The time, a value for each half-life and, if it is by user, a mark of the user.
             width = 1 + len(counter.half_lives) + ("user" in counter.by)
             self.tables[f"counters/{name}"] = Table(np.dtype((FLOAT, (width,))))
-        for name in settings.top_lists:
+        for name in ("users", *settings.top_lists):
             # By scope: a list for each of `TOP_HALF_LIVES`, all of one length, end to end.
             self.tables[f"tops/{name}"] = Table(tail=PLACE)
 

@@ -11,48 +11,64 @@ from stormrec.state.table import LENGTH, ROOM, START, Table
 
 PAIR = np.dtype([("other", np.uint64), ("together", np.float64)])
 _WIDTH = PAIR.itemsize
+_COUNT, _REPLACED = 0, 1  # a row's notes: its places in use, and whether it was put since `save`
 
 
 class PairTable(Table):
     """Rows are too long to copy for each change, so each is a hash table changed in place.
 
-    A row's head counts the places in use. Sums are never negative, which frees their sign
-    to mark the pairs that changed since the last `save`.
+    Sums are never negative, which frees their sign to mark the pairs that changed since the last
+    `save`. A saved row's head says whether it replaces the row, or only updates some pairs.
     """
 
     def __init__(self) -> None:
-        super().__init__(np.dtype(np.int64), PAIR)
+        super().__init__(np.dtype((np.int64, (2,))), PAIR)
 
     def add(self, increments: Rows) -> Rows:
-        """Add to the sums, and return them in the shape of `increments`, whose keys differ."""
-        tails = self._update(increments, increments.tails["together"].astype(np.float64), True)
-        return increments._replace(tails=tails)
+        """Add to the sums of distinct keys. Returns the new sums, with each row's size as head."""
+        rows = self._claim(increments.keys, self.durable)
+        sums = self._update(rows, increments, adding=True)
+        return Rows(increments.keys, self._notes[rows, _COUNT], increments.offsets, sums)
 
     def get(self, keys: Array) -> Rows:
         rows = find(self._slots, self._keys, keys)
         return self._gather(keys, rows, np.ones(len(keys), np.bool_), False)
 
+    def put(self, rows: Rows) -> None:
+        claimed = self._claim(rows.keys, self.durable)
+        self._clear(claimed)
+        self._update(claimed, rows, adding=False)
+        self._notes[claimed, _REPLACED] = self.durable
+
     def save(self, whole: Array) -> Rows:
         rows = self._rows_to_save(whole)
-        keys = self._keys[rows]
-        return self._gather(keys, rows, whole[key_groups(keys)], True)
+        keys, replaced = self._keys[rows], self._notes[rows, _REPLACED] > 0
+        self._notes[rows, _REPLACED] = False
+        saved = self._gather(keys, rows, whole[key_groups(keys)] | replaced, True)
+        return saved._replace(heads=replaced)
 
     def load(self, rows: Rows) -> None:
-        self._update(rows, rows.tails["together"].copy(), False)
+        claimed = self._claim(rows.keys, False)
+        self._clear(claimed[rows.heads])
+        self._update(claimed, rows, adding=False)
+
+    @property
+    def _notes(self) -> Array:
+        return self._heads.view(np.int64)
+
+    def _clear(self, rows: Array) -> None:
+        self._notes[rows, _COUNT], self._spans[rows] = 0, 0
 
     def _gather(self, keys: Array, rows: Array, whole: Array, saving: bool) -> Rows:
-        counts, pairs = self._heads.view(np.int64), np.frombuffer(self._arena, PAIR)
-        return Rows.of_tails(keys, *_gather(counts, self._spans, pairs, rows, whole, saving))
+        pairs = np.frombuffer(self._arena, PAIR)
+        return Rows.of_tails(keys, *_gather(self._notes, self._spans, pairs, rows, whole, saving))
 
-    def _update(self, new: Rows, amounts: Array, adding: bool) -> Array:
-        rows = self._claim(new.keys, adding and self.durable)
-        others = new.tails["other"].copy()
-        sums = np.empty(len(others), PAIR)
-        done = 0
+    def _update(self, rows: Array, new: Rows, adding: bool) -> Array:
+        others, amounts = new.tails["other"].copy(), new.tails["together"].astype(np.float64)
+        sums, done = np.empty(len(others), PAIR), 0
         while done < len(amounts):
             done, self._used, wanted = _update(
-                self._heads.view(np.int64), self._spans, np.frombuffer(self._arena, PAIR),
-                self._used,
+                self._notes, self._spans, np.frombuffer(self._arena, PAIR), self._used,
                 rows, new.offsets, others, amounts, adding, sums, done,
             )  # fmt: skip
             self._reserve(wanted)
@@ -84,14 +100,14 @@ def _move(spans: Array, pairs: Array, row: int, start: int, room: int) -> None:
 
 @kernel
 def _update(
-    counts: Array, spans: Array, pairs: Array, used: int, rows: Array, offsets: Array,
+    notes: Array, spans: Array, pairs: Array, used: int, rows: Array, offsets: Array,
     others: Array, amounts: Array, adding: bool, sums: Array, done: int,
 ) -> tuple[int, int, int]:  # fmt: skip
     """Go on from entry `done`. Stops early, with the bytes it wants, when the arena is full."""
     for index, row in enumerate(rows):
         start, room = spans[row, START] // _WIDTH, spans[row, ROOM] // _WIDTH
         for entry in range(max(done, offsets[index]), offsets[index + 1]):
-            if (counts[row, 0] + 1) * 5 > room * 4:
+            if (notes[row, _COUNT] + 1) * 5 > room * 4:
                 room = max(room * 3 // 2, (offsets[index + 1] - offsets[index]) * 3 // 2) + 2
                 start = used // _WIDTH
                 if start + room > len(pairs):
@@ -101,7 +117,7 @@ def _update(
             pair = pairs[_place(pairs, start, room, others[entry])]
             if pair.other == 0:
                 pair.other = others[entry]
-                counts[row, 0] += 1
+                notes[row, _COUNT] += 1
             total = max(abs(pair.together) + amounts[entry], 0.0) if adding else amounts[entry]
             pair.together = -total if adding else total
             sums[entry].other, sums[entry].together = others[entry], total
@@ -110,11 +126,11 @@ def _update(
 
 @kernel
 def _gather(
-    counts: Array, spans: Array, pairs: Array, rows: Array, whole: Array, saving: bool
+    notes: Array, spans: Array, pairs: Array, rows: Array, whole: Array, saving: bool
 ) -> tuple[Array, Array]:
     most = 1
     for row in rows:
-        most += counts[row, 0] if row >= 0 else 0
+        most += notes[row, _COUNT] if row >= 0 else 0
     found = np.empty(most, PAIR)
     offsets = np.zeros(len(rows) + 1, np.int64)
     count = 0

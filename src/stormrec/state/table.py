@@ -1,6 +1,6 @@
 """A map from keys to rows, in flat arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -78,6 +78,12 @@ class Table:
 
     def delete(self, keys: Array) -> None:
         self.put(Rows.blank(keys, self.head, self.tail))
+
+    def delete_where(self, doomed: Callable[[Rows], Array]) -> Array:
+        """Scan for the rows that `doomed` marks. Returns their keys."""
+        keys = np.concatenate([self._keys[:0], *(rows.keys[doomed(rows)] for rows in self.scan())])
+        self.delete(keys)
+        return keys
 
     def save(self, whole: Array) -> Rows:
         """What changed since the last call, and all of the key groups that `whole` marks.
