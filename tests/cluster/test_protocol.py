@@ -20,6 +20,19 @@ from stormrec.stack import Stack
 from stormrec.state.model import ONLY
 
 FAULTS = [World.kill, World.replace_while_frozen, World.freeze, World.cut_off]
+EVERYTHING = {
+    "similarity": {
+        "neighbours": 3,
+        "sessions": 3,
+        "span": "3h",
+        "half_life": "2h",
+        "shrinkage": 200,
+    },
+    "pruning": {"most_pairs": 20, "threshold": 0.1, "settled": 0.5},
+    "sampling": {"user_burst": 3, "item_burst": 1, "weighted": True},
+    "retention": {"idle": "5h"},
+    "counters": {"taste": {"by": ["user", "category"], "half_lives": ["1m", "10m"]}},
+}
 _names = count()
 
 
@@ -96,7 +109,7 @@ def test_a_fault_at_every_step(settings_of, share):
 def test_faults_upon_faults_with_redeploys(settings_of, monkeypatch, seed):
     monkeypatch.setattr(messages, "PART_BYTES", 2000)
     chance, log = random.Random(seed), mixed_log(seed, 900, 40, 60)
-    model = {"preset": "textbook"} if seed % 2 else {}
+    model = [{}, {"preset": "textbook"}, EVERYTHING][seed % 3]
     world = World(settings_of(model, batch_records=60), Topic([], partitions=3), seed)
     for part in obvious.cut_at_random(log, seed, parts=6):
         world.topic.extend(part)

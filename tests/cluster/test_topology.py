@@ -260,8 +260,8 @@ def test_it_is_submitted_again_with_other_settings(shop):
         shop.kill()
         shop.ingest()
         shop.configure(topology={"workers": 1, "parallelism": 1, "tasks": {"similarity": 3}})
-        shop.configure(history={"limit": 100_000})
+        shop.configure(retention={"history": 100_000})
         shop.submit()
     assert (len(shop.pids("history")), len(shop.pids("similarity"))) == (1, 3)
-    assert shop.recommender.settings.history.limit == 100_000
+    assert shop.recommender.settings.retention.history == 100_000
     assert shop.audit().differences() == []

@@ -93,6 +93,8 @@ def _offer(places: Array, count: int, item: np.uint64, level: float) -> int:
     if at == count:
         count = min(count + 1, len(places))
         at = count - 1
+    else:  # a counter that expired and began again would otherwise break the order
+        level = max(level, places[at].level)
     while at and _hotter(item, level, places[at - 1]):
         places[at] = places[at - 1]
         at -= 1

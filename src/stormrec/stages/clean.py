@@ -39,6 +39,7 @@ class Clean(Stage):
             events.time, events.value, self._actions, self._weights,
         )  # fmt: skip
         firsts = distinct(items)[0]
+        firsts = firsts[items[firsts] != 0]  # a request to forget has no item
         given = {
             "records": Rows(events.id.keys(), records, *self._contexts(events.context)),
             "item_names": Rows.of_tails(items[firsts], *events.item.take(firsts)),

@@ -36,7 +36,7 @@ def scales_of(sampling: Sampling, source: Source, contacts: Rows, now: float) ->
 @kernel
 def chance_of(user: np.uint64, item: np.uint64) -> float:
     """Uniform from 0 to 1, and always the same for the same keys."""
-    return scramble(scramble(user) ^ item) / 2.0**64  # type: ignore[return-value]
+    return scramble(scramble(user) ^ item) / 2.0**64
 
 
 @kernel
