@@ -157,7 +157,7 @@ def test_a_mistake_gets_one_line(run, command, words):
 
 
 def test_the_demo_shows_a_change_that_really_happened(run):
-    outcome = run("demo", "--db", "demo.db")
+    outcome = run("demo", "--db", "demo.db", "--seconds", "0")
     assert outcome.code == 0
     buyer, title = re.search(r"arrives: (\w+),.* buys the (.*)\.", outcome.out).groups()
     onlooker = re.search(r"(\w+) has done nothing", outcome.out)[1]

@@ -1,5 +1,8 @@
 """`stormrec demo`: the main job, embedded, on a generated shop."""
 
+import math
+import socket
+import sys
 import time
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -8,9 +11,11 @@ from typer import Option, Typer
 
 from stormrec.cli.options import Target, command
 from stormrec.cli.output import progress, say, say_table
+from stormrec.cli.serve import DEFAULT_HOST, DEFAULT_PORT
 from stormrec.errors import StormrecError, UnavailableError
 
 if TYPE_CHECKING:
+    from stormrec.demo import Shop
     from stormrec.demo.ripple import Ripple
     from stormrec.recommender import Recommender
 
@@ -19,12 +24,27 @@ app = Typer()
 _EVENTS = 40_000
 _SHOWN = 5
 _PATIENCE = 120  # seconds for a topology to catch up
+_UNWATCHED = 20  # seconds of dashboard, where there is no terminal to press Ctrl-C in
 
 
 @app.command()
 @command
-def demo(target: Target, seed: Annotated[int, Option(min=0, help="Which shop.")] = 0) -> None:
-    """Watch one event change another user's list, in a generated shop.
+def demo(
+    target: Target,
+    seed: Annotated[int, Option(min=0, help="Which shop.")] = 0,
+    port: Annotated[
+        int | None, Option(min=0, max=65_535, help=f"Default: {DEFAULT_PORT}, or any free one.")
+    ] = None,
+    seconds: Annotated[
+        float | None,
+        Option(
+            min=0,
+            help="How long to serve the dashboard: 0 for not at all, inf until Ctrl-C. "
+            f"Default: inf on a terminal, and {_UNWATCHED} elsewhere.",
+        ),
+    ] = None,
+) -> None:
+    """Watch one event change another user's list, then the dashboard of a generated shop.
 
     It runs in memory, unless --db or --cluster names a place that holds no events yet.
     """
@@ -45,6 +65,10 @@ def demo(target: Target, seed: Annotated[int, Option(min=0, help="Which shop.")]
         if not ripple:
             raise StormrecError("No single purchase changed another list. Try another --seed.")
         _tell(ripple, dict(shop.catalogue["item", "title"].rows()))
+        if seconds is None:
+            seconds = math.inf if sys.stdout.isatty() else _UNWATCHED
+        if seconds:
+            _show_dashboard(recommender, shop, port, seconds)
     say()
     say("Next, with a log of your own: stormrec ingest FILE, then stormrec recommend USER.")
 
@@ -64,6 +88,34 @@ def _open(target: Target) -> "Recommender":
             "Run it without --db and --cluster, or name a new store."
         )
     return recommender
+
+
+def _show_dashboard(
+    recommender: "Recommender", shop: "Shop", port: int | None, seconds: float
+) -> None:
+    from stormrec.demo.traffic import start_traffic
+    from stormrec.service.guard import Guard
+    from stormrec.service.server import serve, url_of
+
+    def on_ready() -> None:
+        start_traffic(shop, *listener.getsockname())
+        until = "Ctrl-C ends it" if seconds == math.inf else f"for {seconds:g} s; see --seconds"
+        say()
+        say(f"The shop is open, with live traffic. Its dashboard: {url_of(listener)} ({until})")
+
+    with _bind(port) as listener:
+        serve(recommender, listener, Guard({}), on_ready, lambda served: served < seconds)
+
+
+def _bind(port: int | None) -> socket.socket:
+    from stormrec.service.server import bind
+
+    try:
+        return bind(DEFAULT_HOST, DEFAULT_PORT if port is None else port)
+    except StormrecError:
+        if port is not None:
+            raise
+        return bind(DEFAULT_HOST, 0)
 
 
 def _send(recommender: "Recommender", events: object) -> None:

@@ -7,6 +7,7 @@ import logging
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 
 import uvicorn
@@ -56,10 +57,13 @@ def serve(
     listener: socket.socket,
     guard: Guard,
     on_ready: Callable[[], object],
-    is_wanted: Callable[[], bool] = lambda: True,
+    is_wanted: Callable[[float], bool] = lambda _: True,
     board: Board | None = None,
 ) -> None:
-    """Until a signal comes or `is_wanted` says no. Then the requests in hand are finished."""
+    """Until a signal comes or `is_wanted`, given the seconds served so far, says no.
+
+    Then the requests in hand are finished.
+    """
     start_logging()
     warm_up(recommender.settings)
     service = Service(recommender, board or Board())
@@ -89,8 +93,9 @@ def serve(
             await asyncio.sleep(0.01)
         if server.started:
             on_ready()
+        start = time.monotonic()
         while not (await asyncio.wait([serving], timeout=1))[0]:
-            server.should_exit |= not is_wanted()
+            server.should_exit |= not is_wanted(time.monotonic() - start)
             await service.monitor.look()
         await serving
 

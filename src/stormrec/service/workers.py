@@ -48,7 +48,7 @@ class _Job:
                     listener,
                     self.guard,
                     on_ready=self.ready.release,
-                    is_wanted=lambda: os.getppid() == parent,
+                    is_wanted=lambda _: os.getppid() == parent,
                     board=Board(self.folder, number),
                 )
         except StormrecError as error:
