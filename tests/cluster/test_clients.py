@@ -14,29 +14,10 @@ from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 import obvious
 from cluster.deployment import as_toml, config_for, until
 from cluster.harness import free_port_offset
-from cluster.world import World
+from cluster.world import KafkaTopic, World
 from stormrec import Recommender, SettingsError, UnavailableError
-from stormrec.cluster.kafka.client import Client
-from stormrec.cluster.kafka.log import KafkaLog
 from stormrec.settings import load_settings
 from stormrec.stack import HOST, Ports
-
-
-class KafkaTopic:
-    def __init__(self, settings):
-        self.client, self._logs = Client(settings), []
-
-    def log(self, settings, random=None):
-        self._logs.append(KafkaLog(settings))
-        return self._logs[-1]
-
-    @property
-    def ends(self):
-        return self.client.ends()
-
-    def close(self):
-        for each in (self.client, *self._logs):
-            each.close()
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ import redis
 
 from stormrec.cluster.audit import Audit
 from stormrec.cluster.kafka.buffers import Buffers
+from stormrec.cluster.kafka.client import Client as KafkaClient
+from stormrec.cluster.kafka.log import KafkaLog
 from stormrec.cluster.kafka.records import ORIGIN, kind_of, to_events
 from stormrec.cluster.protocol.coordinator import Coordinator
 from stormrec.cluster.protocol.plan import SPOUT, Plan
@@ -93,6 +95,23 @@ class ListLog:
 
     def commit(self, offsets):
         self._topic.group = offsets
+
+
+class KafkaTopic:
+    def __init__(self, settings):
+        self.client, self._logs = KafkaClient(settings), []
+
+    def log(self, settings, random=None):
+        self._logs.append(KafkaLog(settings))
+        return self._logs[-1]
+
+    @property
+    def ends(self):
+        return self.client.ends()
+
+    def close(self):
+        for each in (self.client, *self._logs):
+            each.close()
 
 
 class World:

@@ -1,6 +1,7 @@
 """The routes, against the library on the same store."""
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -182,6 +183,12 @@ def test_a_refusal_names_its_cause(server, path, body, status, words):
 
 def test_a_large_body_is_refused_before_it_is_sent(server):
     assert server.post("/v1/events", None, {"Content-Length": limits.BODY_BYTES + 1}).status == 413
+
+
+def test_endless_headers_are_cut_off(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=20) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nLong: ".ljust(limits.HEAD_BYTES + 1, b"x"))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 400")
 
 
 def test_half_a_body_counts_for_nothing(server):

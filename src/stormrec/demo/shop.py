@@ -107,18 +107,18 @@ class Shop:
 def _catalogue(shelf: int, random: np.random.Generator) -> pl.DataFrame:
     rows = [
         (title, category, brand, round(price * random.uniform(0.7, 1.5)) - 0.01)
-        for category, products in PRODUCTS.items()
-        for title, brand, price in islice(_range_of(products), shelf)
+        for turn, (category, products) in enumerate(PRODUCTS.items())
+        for title, brand, price in islice(_range_of(products, turn), shelf)
     ]
     frame = pl.DataFrame(rows, ["title", "category", "brand", "price"], orient="row")
     return frame.select(pl.format("sku-{}", pl.int_range(pl.len()) + 1001).alias("item"), pl.all())
 
 
-def _range_of(products: dict[str, int]) -> Iterator[tuple[str, str, int]]:
-    """Endless distinct titles, each with its brand and usual price."""
+def _range_of(products: dict[str, int], turn: int) -> Iterator[tuple[str, str, int]]:
+    """Endless distinct titles, each with its brand and usual price. Brands lead in `turn`."""
     for mark in count(1):
         for edition in EDITIONS:
-            for brand in BRANDS:
+            for brand in BRANDS[turn:] + BRANDS[:turn]:
                 for product, price in products.items():
                     words = brand, product, edition, f"Mk {mark}" if mark > 1 else ""
                     yield " ".join(filter(None, words)), brand, price

@@ -38,7 +38,7 @@ class Monitor:
         tally, trouble = self._tally, None
         try:
             facts = await asyncio.to_thread(self._backend.status)
-            if facts.get("delay") and facts["events"] != tally.backend.get("events"):
+            if facts.get("delay") not in (None, tally.backend.get("delay")):
                 tally.delay.observe(facts["delay"])
             tally.backend = facts
         except OUTAGES as error:

@@ -71,6 +71,8 @@ class _Description:
         if route.gives is Receipt:
             either = {"anyOf": [self._reference(Receipt), self._reference(Error)]}
             responses["400"]["content"] = {"application/json": {"schema": either}}
+        if "400" in responses:  # the HTTP parser's own refusals, as of a URL beyond 64 KiB
+            responses["400"]["content"]["text/plain"] = {}
         responses["503"]["headers"] = {"Retry-After": _RETRY_AFTER}
         return responses
 
@@ -95,7 +97,7 @@ class _Description:
         lines = 2 * f"{msgspec.json.encode(example).decode()}\n"
         return {
             "application/json": {"schema": {"anyOf": [one, several]}, "example": example},
-            "application/x-ndjson": {"schema": {"type": "string"}, "example": lines},
+            "text/plain": {"schema": {"type": "string"}, "example": lines},
         }
 
     def _json(self, shape: type) -> Json:

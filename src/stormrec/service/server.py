@@ -16,6 +16,7 @@ from stormrec.errors import StormrecError
 from stormrec.recommender import Recommender
 from stormrec.service.app import App
 from stormrec.service.guard import Guard
+from stormrec.service.protocol import BoundedHead
 from stormrec.service.state import Service
 from stormrec.service.tally import Board
 from stormrec.service.warming import warm_up
@@ -70,6 +71,7 @@ def serve(
     config = uvicorn.Config(
         App(service, guard),
         interface="asgi3",
+        http=BoundedHead,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -16,19 +16,27 @@ export function api() {
     fill(routes, operations);
   }
 
-  const source = h("a.hint", { href: "openapi.json" }, "openapi.json");
-  return { node: card("api", "Requests from here are real", source, routes), update, needsNoKey: true };
+  const source = h(
+    "span.hint",
+    "What you send from here is real. ",
+    h("a", { href: "openapi.json" }, "openapi.json"),
+  );
+  return { node: card("api", "Try the API", source, routes), update, needsNoKey: true };
 }
 
 function routeOf(method, path, { summary, description, parameters = [], requestBody, security }) {
   const inputs = parameters.map(inputOf);
   const example = requestBody?.content["application/json"].example;
-  const body = example && h("textarea", { "aria-label": "Body", rows: 9, spellcheck: "false" }, pretty(example));
+  const body =
+    example &&
+    h("textarea", { "aria-label": "Body", rows: 9, spellcheck: "false" }, pretty(example));
   const outcome = h("div.outcome", { "aria-live": "polite" });
 
   async function onsubmit(event) {
     event.preventDefault();
-    const values = Object.fromEntries(parameters.map(({ name }, at) => [name, inputs[at].value.split("\n").filter(Boolean)]));
+    const values = Object.fromEntries(
+      parameters.map(({ name }, at) => [name, inputs[at].value.split("\n").filter(Boolean)]),
+    );
     fill(outcome, await attempt(method, withQuery(path.slice(1), values), body?.value));
   }
 
@@ -38,15 +46,38 @@ function routeOf(method, path, { summary, description, parameters = [], requestB
   const role = security?.[0].key[0];
   return h(
     "details",
-    h("summary", h(`span.method.${method}`, method), h("code", path), h("span.what", summary), role && h("span.chip", role)),
-    h("div.trial", h("form", { onsubmit }, description && h("p", description), fields, body, h("button.primary", "Send")), outcome),
+    h(
+      "summary",
+      h(`span.method.${method}`, method),
+      h("code", path),
+      h("span.what", summary),
+      role && h("span.chip", role),
+    ),
+    h(
+      "div.trial",
+      h(
+        "form",
+        { onsubmit },
+        description && h("p", description),
+        fields,
+        body,
+        h("button.primary", "Send"),
+      ),
+      outcome,
+    ),
   );
 }
 
 function inputOf({ name, schema, example }) {
   const choices = schema.enum ?? (schema.type === "boolean" && ["true", "false"]);
-  if (choices) return h("select", { name }, ["", ...choices].map((choice) => h("option", choice)));
-  if (schema.type === "array") return h("textarea", { name, rows: 1, placeholder: "one on each line" }, example?.join("\n"));
+  if (choices)
+    return h(
+      "select",
+      { name },
+      ["", ...choices].map((choice) => h("option", choice)),
+    );
+  if (schema.type === "array")
+    return h("textarea", { name, rows: 1, placeholder: "one on each line" }, example?.join("\n"));
   return h("input", { name, value: example, placeholder: schema.default });
 }
 
@@ -58,7 +89,12 @@ async function attempt(method, url, body) {
     const took = duration((performance.now() - start) / 1000);
     const isJson = response.headers.get("Content-Type") === "application/json";
     return [
-      h("p", h(`span.chip.${response.ok ? "for" : "against"}`, response.status), h("code", `${method} /${url}`), hint(took)),
+      h(
+        "p",
+        h(`span.chip.${response.ok ? "for" : "against"}`, response.status),
+        h("code", `${method} /${url}`),
+        hint(took),
+      ),
       h("pre", isJson ? pretty(JSON.parse(raw)) : raw),
     ];
   } catch (error) {

@@ -19,8 +19,9 @@ export function h(selector, ...children) {
   return node;
 }
 
-/** What is unchanged is left alone, and so keeps its focus and its selection. */
+/** What is unchanged is left alone, and so keeps its selection. So is a link in use. */
 export function fill(parent, ...children) {
+  if (parent.matches(":has(a:active, a:focus-visible)")) return;
   const next = parent.cloneNode();
   next.append(...present(children));
   if (!next.isEqualNode(parent)) parent.replaceChildren(...next.childNodes);

@@ -6,7 +6,12 @@ import { amount, text } from "./format.js";
 import { label, scoredRows, swatch } from "./product.js";
 
 export function items({ id }) {
-  const [search, about, counters, neighbours] = [h("div"), h("div.about"), h("div.counters"), h("div.rows")];
+  const [search, about, counters, neighbours] = [
+    h("div"),
+    h("div.about"),
+    h("div.counters"),
+    h("div.rows"),
+  ];
   let item = id;
   fill(search, finder("items", "Item id", item));
 
@@ -31,7 +36,11 @@ export function items({ id }) {
 
   const node = h(
     "div.split",
-    h("div.side", card("what", "Item", null, search, about), card("counts", "Counters", hint("by half-life"), counters)),
+    h(
+      "div.side",
+      card("what", "Item", null, search, about),
+      card("counts", "Counters", hint("by half-life"), counters),
+    ),
     card("neighbours", "Neighbours", hint("by similarity"), neighbours),
   );
   return { node, update };
@@ -51,7 +60,8 @@ async function countersOf(item) {
   const { counters } = await get("v1/counters");
   const read = async ({ name }) => {
     const { values } = await get("v1/counter", { name, key: `item=${item}` });
-    const cell = ([span, value]) => h("span", h("b", amount(value)), hint(span === "inf" ? "ever" : span));
+    const cell = ([span, value]) =>
+      h("span", h("b", amount(value)), hint(span === "inf" ? "ever" : span));
     return h("div", h("span", name), Object.entries(values).map(cell));
   };
   return Promise.all(counters.filter(({ by }) => by.join() === "item").map(read));

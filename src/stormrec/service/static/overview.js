@@ -48,11 +48,17 @@ export function overview({ refresh }) {
 }
 
 const legend = (names) =>
-  h("div.legend", Object.entries(names).map(([key, name]) => h(`span.${key}`, name)));
+  h(
+    "div.legend",
+    Object.entries(names).map(([key, name]) => h(`span.${key}`, name)),
+  );
 
 function tilesOf({ backend, samples, memory, rejected }) {
   const lately = (key) => {
-    const values = samples.slice(-5).map((sample) => sample[key]).filter((v) => v != null);
+    const values = samples
+      .slice(-5)
+      .map((sample) => sample[key])
+      .filter((v) => v != null);
     return values.length ? values.reduce((sum, value) => sum + value) / values.length : null;
   };
   const tile = (name, value, note) => h("div.card", h("h2", name), h("b", value), hint(note));
@@ -60,8 +66,16 @@ function tilesOf({ backend, samples, memory, rejected }) {
   const model = Object.values(backend.memory ?? {}).reduce((sum, size) => sum + size, 0);
   return [
     tile("Events learned", whole(backend.events ?? 0), `${whole(rejected)} rejected`),
-    tile("Events a second", whole(lately("events")), `${whole(lately("requests"))} requests a second`),
-    tile("Event to result", delay == null ? "–" : duration(delay), `${whole(backend.lag ?? 0)} waiting`),
+    tile(
+      "Events a second",
+      whole(lately("events")),
+      `${whole(lately("requests"))} requests a second`,
+    ),
+    tile(
+      "Event to result",
+      delay == null ? "–" : duration(delay),
+      `${whole(backend.lag ?? 0)} waiting`,
+    ),
     tile("Memory", bytes(memory), model ? `${bytes(model)} is the model` : "the model is in Redis"),
   ];
 }
@@ -74,11 +88,15 @@ function metersOf(load) {
 }
 
 function logOf({ rejects, backend }) {
-  const entries = rejects.slice(0, 5).map(({ time, reason, record }) =>
-    h("div.entry", h("b", reason), hint(ago(time)), h("code", { title: record }, record)),
-  );
+  const entries = rejects
+    .slice(0, 4)
+    .map(({ time, reason, record }) =>
+      h("div.entry", h("b", reason), hint(ago(time)), h("code", { title: record }, record)),
+    );
   if (backend.dead_letters) {
     entries.push(hint(`Kafka's dead-letter topic has ${whole(backend.dead_letters)} records.`));
   }
-  return entries.length ? entries : empty("None lately", "An event that is refused shows here, with why.");
+  return entries.length
+    ? entries
+    : empty("None lately", "An event that is refused shows here, with why.");
 }

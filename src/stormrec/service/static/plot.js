@@ -28,22 +28,12 @@ export function plot(box, samples, series, format, least) {
   const curves = series.map((key, index) => {
     const points = shown.filter((s) => s[key] != null).map((s) => [x(s.time), y(s[key])]);
     if (!points.length) return [];
-    const [d, [cx, cy]] = [smooth(points), points.at(-1)];
+    const [d, [cx, cy]] = [`M${points.join("L")}`, points.at(-1)];
     const area = index === 0 && h(`path.area.${key}`, { d: `${d}V${floor}H${points[0][0]}Z` });
     return [area, h(`path.curve.${key}`, { d }), h(`circle.${key}`, { cx, cy, r: 3.5 })];
   });
   fill(box, h("svg", { width, height, "aria-hidden": "true" }, grid, times, curves));
 }
-
-/** Level at each point, so that the curve never overshoots its data. */
-const smooth = (points) =>
-  points
-    .map(([x, y], at) => {
-      if (!at) return `M${x},${y}`;
-      const [lastX, lastY] = points[at - 1];
-      return `C${(lastX + x) / 2},${lastY} ${(lastX + x) / 2},${y} ${x},${y}`;
-    })
-    .join("");
 
 function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(value));

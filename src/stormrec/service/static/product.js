@@ -10,7 +10,10 @@ export function swatch(item, fields) {
   const group = text([fields?.category ?? item].flat()[0]);
   const hue = [...group].reduce((sum, letter) => (sum * 47 + letter.codePointAt(0)) % 360, 0);
   const words = titleOf(item, fields).match(/[\p{L}\p{N}]+/gu) ?? ["?"];
-  const initials = words.slice(0, 2).map((word) => [...word][0]).join("");
+  const initials = words
+    .slice(-2)
+    .map((word) => [...word][0])
+    .join("");
   return h("span.swatch", { "--hue": hue, "aria-hidden": "true" }, initials);
 }
 

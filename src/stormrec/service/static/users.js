@@ -23,12 +23,19 @@ export function users({ id, refresh }) {
   async function update(status) {
     if (!recent.children.length || (status.users.length && recent.children.length < 2)) {
       const chip = (name) => h("a.chip", { href: link("users", name) }, name);
-      fill(recent, h("a.chip.fresh", { href: "#users" }, "+ New visitor"), status.users.slice(0, 6).map(chip));
+      fill(
+        recent,
+        h("a.chip.fresh", { href: "#users" }, "+ New visitor"),
+        status.users.slice(0, 6).map(chip),
+      );
     }
     const { items: past } = await get("v1/history", { user, n: 8 });
     const { items } = await get("v1/recommend", { user, n: 9, explain: true });
-    const known = await catalogue([...past, ...items].flatMap((e) => [e.item, ...(e.because_of ?? [])]));
-    const entry = (e) => row(e.item, known.get(e.item), hint(e.disliked ? "disliked" : ago(e.timestamp)));
+    const known = await catalogue(
+      [...past, ...items].flatMap((e) => [e.item, ...(e.because_of ?? [])]),
+    );
+    const entry = (e) =>
+      row(e.item, known.get(e.item), hint(e.disliked ? "disliked" : ago(e.timestamp)));
     const stranger = empty("No history yet", "A stranger is shown what is trending.");
     fill(touched, past.length ? past.map(entry) : stranger);
 
@@ -47,7 +54,11 @@ export function users({ id, refresh }) {
   const note = hint("Clicking an item sends a real click as this user.");
   const node = h(
     "div.split",
-    h("div.side", card("who", "User", null, finder("users", "User id", user), recent), card("history", "History", null, touched)),
+    h(
+      "div.side",
+      card("who", "User", null, finder("users", "User id", user), recent),
+      card("history", "History", null, touched),
+    ),
     card("list", "Recommended now", note, picks),
   );
   return { node, update };
@@ -55,41 +66,50 @@ export function users({ id, refresh }) {
 
 function movement(before, item, rank) {
   const was = before?.indexOf(item) ?? rank;
-  if (was < 0) return h("span.move.new", "new");
-  return was > rank ? h("span.move.up", `↑ ${was - rank}`) : was < rank && h("span.move", `↓ ${rank - was}`);
+  if (was < 0) return h("span.move.new", "★ new");
+  return was > rank
+    ? h("span.move.up", `↑ ${was - rank}`)
+    : was < rank && h("span.move", `↓ ${rank - was}`);
 }
 
 function pickOf({ item, score, because_of: leads, added }, known, best, move, onclick) {
-  const [lead, ...others] = leads.map((id) => titleOf(id, known.get(id)));
-  const why = lead
-    ? ["Because of ", h("b", lead), others.length > 0 && ` and ${others.length} more`]
-    : "Not through this user's own items";
+  const titles = leads.map((id) => titleOf(id, known.get(id)));
+  const why = titles.length
+    ? ["Because of ", h("b", titles[0]), titles.length > 1 && ` +${titles.length - 1}`]
+    : "From what everyone is looking at";
   const groups = Object.entries(added)
-    .filter(([, value]) => Math.abs(value) >= 0.05)
+    .filter(([, value]) => Math.abs(value) >= 0.2)
     .sort((a, b) => b[1] - a[1])
     .map(([name, value]) =>
-      h(`span.chip.${value > 0 ? "for" : "against"}`, `${name} ${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`),
+      h(
+        `span.chip.${value > 0 ? "for" : "against"}`,
+        `${name} ${value > 0 ? "+" : "−"}${Math.abs(value).toFixed(1)}`,
+      ),
     );
   return h(
     "button.pick",
     { "data-item": item, onclick },
     h("span.row", swatch(item, known.get(item)), label(item, known.get(item))),
-    h("span.why", why),
+    h("span.why", { title: titles.join("\n") }, why),
     h("span.chips", groups),
-    h("span.standing", bar(score / best), hint(amount(score)), move),
+    h("span.standing", bar(score / best), hint(amount(score)), move || h("span")),
   );
 }
 
 /** Each child slides from where it was before `change`, or fades in. */
 function gliding(parent, change) {
-  const places = () => new Map([...parent.children].map((n) => [n.dataset.item, [n.offsetLeft, n.offsetTop]]));
+  const places = () =>
+    new Map([...parent.children].map((n) => [n.dataset.item, [n.offsetLeft, n.offsetTop]]));
   const old = places();
   change();
   if (matchMedia("(prefers-reduced-motion)").matches) return;
   for (const node of parent.children) {
     const [x, y] = old.get(node.dataset.item) ?? [];
     if (x === node.offsetLeft && y === node.offsetTop) continue;
-    const from = x == null ? { opacity: 0 } : { translate: `${x - node.offsetLeft}px ${y - node.offsetTop}px` };
+    const from =
+      x == null
+        ? { opacity: 0 }
+        : { translate: `${x - node.offsetLeft}px ${y - node.offsetTop}px` };
     node.animate([{ ...from, offset: 0 }], { duration: 450, easing: "ease-out" });
   }
 }
