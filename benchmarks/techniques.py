@@ -1,0 +1,67 @@
+"""Throughput, memory and hit rate with each way of bounding work off and on, as a Markdown table.
+
+    python benchmarks/techniques.py LOG.parquet [--probes 30000]
+
+Each row changes one thing from the defaults. Rates are by CPU time, for the log in one call.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stormrec.embedded.engine import Engine
+from stormrec.events.ordering import concatenate
+from stormrec.events.source import read
+from stormrec.offline.probes import choose_probes
+from stormrec.offline.replay import Method, Replay
+from stormrec.settings import load_settings
+from stormrec.settings.learning import UNLIMITED
+
+NO_CAP = {"most_pairs": UNLIMITED}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "defaults": {},
+    "no cap on pairs, no Hoeffding": {"pruning": NO_CAP | {"hoeffding": False}},
+    "no cap on pairs": {"pruning": NO_CAP},
+    "300 pairs an item": {"pruning": {"most_pairs": 300}},
+    "settled within 0.03": {"pruning": {"settled": 0.03}},
+    "window of 5 items": {"similarity": {"window": 5}},
+    "window of 2 sessions": {"similarity": {"sessions": 2}},
+    "window of 1 day": {"similarity": {"span": "1d"}},
+    "similarity half-life of 7 days": {"similarity": {"half_life": "7d"}},
+    "uniform sampling": {"sampling": {"user_burst": 20, "item_burst": 20}},
+    "weighted sampling": {"sampling": {"user_burst": 20, "item_burst": 20, "weighted": True}},
+    "expiry after 7 days": {"retention": {"idle": "7d"}},
+    "ranker not learning": {"ranker": {"learn": False}},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="What each way of bounding work costs and saves.")
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--probes", type=int, default=30_000)
+    parser.add_argument("--only", action="append", choices=VARIANTS)
+    arguments = parser.parse_args()
+    log = concatenate([events for events, _ in read(arguments.log, arrival=time.time())])
+    probes, _ = choose_probes(log, load_settings({}), arguments.probes)
+
+    print(f"| {arguments.log.stem} | Events/s | Tables, MB | Hit rate, {len(probes):,} probes |")
+    print("|---|--:|--:|--:|")
+    for name in arguments.only or VARIANTS:
+        settings = load_settings(VARIANTS[name])
+        for events in (log.cut(0, 20_000), log):  # the first loads the kernels
+            engine, started = Engine(settings), time.process_time()
+            for batch, part in engine.cut(events):
+                engine.apply(batch, part)
+        rate = log.size / (time.process_time() - started)
+        size = sum(table.nbytes for table in engine.model.tables.values())
+        del engine
+        lists = Replay(settings, (), 10).run(log, probes, {name: Method()}, lambda _: None)[name]
+        hit_rate = np.mean([probe.item in shown for probe, shown in zip(probes, lists, strict=True)])
+        print(f"| {name} | {rate:,.0f} | {size / 1e6:,.0f} | {hit_rate:.4f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
