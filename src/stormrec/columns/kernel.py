@@ -1,23 +1,61 @@
 """The one way that this project compiles a function."""
 
+import hashlib
+import itertools
+import secrets
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.bytecode import FunctionIdentity
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+# Compiled code is named by counters that start anew in each process. Bolts compile side by side
+# into one cache, and two different functions under one name would be taken for each other.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Nothing checks bounds: validate before calling."""
-    return cast(Function, _compile(function))
+    return _compiled(function, set())
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered and fused, which is what lets them vectorise."""
-    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}))
+    return _compiled(function, {"reassoc", "contract"})
+
+
+def _compiled(function: Function, fastmath: set[str]) -> Function:
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    with suppress(RuntimeError):  # there is nowhere to keep a cache
+        dispatcher._cache = _SharedCache(function)
+    return cast(Function, dispatcher)
+
+
+class _SharedCache(FunctionCache):
+    """numba's own goes stale when a called kernel's file changes, and has no lock."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _digest_of_kernels()
+
+    def save_overload(self, signature: Any, data: Any) -> None:
+        from filelock import FileLock
+
+        # Failing to save costs only time. Timing out is an OSError too.
+        with suppress(OSError), FileLock(Path(self.cache_path, "kernels.lock"), timeout=5):
+            super().save_overload(signature, data)
+
+
+@cache
+def _digest_of_kernels() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    compiled = (text for text in sources if b"kernel\ndef " in text or b"np.dtype(" in text)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
