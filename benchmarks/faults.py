@@ -32,19 +32,20 @@ from stormrec.columns.texts import Texts
 from stormrec.events.source import read
 from stormrec.state.model import Source
 
-SECONDS_FOR_A_FAULT = 30  # the log is spread over this much for each, so that it outlasts them
+SECONDS_FOR_A_FAULT = 20  # what is left of the log is spread over this much for each to come
 PATIENCE = 300
 
 
 class Traffic:
     """Feeds the log and asks for lists, in the background."""
 
-    def __init__(self, deployment: Deployment, log: pl.DataFrame, rate: float) -> None:
+    def __init__(self, deployment: Deployment, log: pl.DataFrame, faults: int) -> None:
         self.sent = self.reads = self.failed_reads = 0
         self.writing = threading.Lock()
         """Hold it while Kafka is away: after a failed write, nobody knows what to send again."""
         self.hurry = threading.Event()
-        self._deployment, self._log, self._step = deployment, log, max(int(rate / 10), 1)
+        self.faults_to_come = faults
+        self._deployment, self._log = deployment, log
         self._threads = [
             threading.Thread(target=run, daemon=True) for run in (self._feed, self._ask)
         ]
@@ -58,12 +59,16 @@ class Traffic:
 
     def _feed(self) -> None:
         for events, _ in read(self._log, arrival=time.time()):
-            for start in range(0, events.size, self._step):
-                part = events.cut(start, min(start + self._step, events.size))
+            start = 0
+            while start < events.size:
+                rate = (
+                    (len(self._log) - self.sent) / (self.faults_to_come + 1) / SECONDS_FOR_A_FAULT
+                )
+                size = events.size if self.hurry.wait(0.1) else int(rate / 10) + 1
+                part = events.cut(start, start := min(start + size, events.size))
                 with self.writing:
                     self._deployment.cluster.write(part)
                     self.sent += part.size
-                self.hurry.wait(0.1)
 
     def _ask(self) -> None:
         while not self.hurry.wait(0.2):
@@ -192,10 +197,11 @@ def miscounts(served: Source, log: pl.DataFrame) -> tuple[int, int]:
 
 def disturb(deployment: Deployment, log: pl.DataFrame, count: int, seed: int) -> int:
     """Returns how many faults were survived."""
-    traffic = Traffic(deployment, log, len(log) / (count * SECONDS_FOR_A_FAULT))
+    traffic = Traffic(deployment, log, count)
     faults, times = Faults(deployment, traffic, random.Random(seed)), []
     with suppress(TimeoutError):
         for number, name in enumerate(faults.draw(count), 1):
+            traffic.faults_to_come = count - number + 1
             time.sleep(2)
             failed = traffic.failed_reads
             faults.all[name]()

@@ -59,7 +59,9 @@ def main() -> None:
         size = sum(table.nbytes for table in engine.model.tables.values())
         del engine
         lists = Replay(settings, (), 10).run(log, probes, {name: Method()}, lambda _: None)[name]
-        hit_rate = np.mean([probe.item in shown for probe, shown in zip(probes, lists, strict=True)])
+        hit_rate = np.mean(
+            [probe.item in shown for probe, shown in zip(probes, lists, strict=True)]
+        )
         print(f"| {name} | {rate:,.0f} | {size / 1e6:,.0f} | {hit_rate:.4f} |", flush=True)
 
 

@@ -8,4 +8,5 @@ from multilang import process
 IN_WORKER = "streamparse.run" in sys.modules
 STORM_OUTPUT = process.take_stdout() if IN_WORKER else sys.stdout
 if IN_WORKER:
+    process.start_lean()
     process.use_shipped_code()

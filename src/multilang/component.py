@@ -38,9 +38,7 @@ class Peer(Component):
         self.ledger = Ledger(Client(self.settings), owner=storm_conf["storm.id"])
         self.addresses = _addresses(context["task->component"])
         self._task_ids = {address: task_id for task_id, address in self.addresses.items()}
-        # Batches make objects by the thousand and no cycles, so collecting finds nothing.
         gc.freeze()
-        gc.set_threshold(200_000)
 
     def emit_part(self, receiver: Address, part: Part, **how: Any) -> None:
         # Only strings and integers survive the way between two workers. Java escapes a "/".

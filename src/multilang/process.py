@@ -1,5 +1,6 @@
 """Preparing a component's process."""
 
+import gc
 import hashlib
 import importlib.util
 import os
@@ -19,6 +20,13 @@ def take_stdout() -> TextIO:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return pipe
+
+
+def start_lean() -> None:
+    """A worker starts a dozen of these at once, and a recovery waits for them all."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each has a thread spin on every core
+    # Imports and batches make objects by the thousand and few cycles, so collecting finds little.
+    gc.set_threshold(200_000)
 
 
 def use_shipped_code() -> None:
