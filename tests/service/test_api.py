@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import pytest
 
-from servers import eventually
+from servers import Server, eventually
 from stormrec import Recommender
 from stormrec.service import limits
 
@@ -200,6 +200,14 @@ def test_half_a_body_counts_for_nothing(server):
         lambda: server.metric("request_seconds_count", route="/v1/events", status="400") > before
     )
     assert server.ids("/v1/history", user="cut off") == []
+
+
+def test_the_textbook_preset_on_a_new_store(tmp_path):
+    (tmp_path / "stormrec.toml").write_text('preset = "textbook"')
+    with Server("serve") as server:
+        server.post("/v1/events", [{"user": u, "item": i} for u, i in ("ua", "ub", "va")])
+        (nearest,) = server.get("/v1/similar", item="a").json["items"]
+        assert nearest == {"item": "b", "score": pytest.approx(0.5**0.5)}
 
 
 def test_metrics_follow_what_happens(server, library):

@@ -17,7 +17,12 @@ _EVENTS_A_QUERY = 4
 _TICKS_A_MISTAKE = 80
 
 # What careless clients send, so that the dashboard has rejects to show.
-_MISTAKES = ({"user": ""}, {"value": "19,99 €"}, {"timestamp": "yesterday"}, {"item": None})
+_MISTAKES: tuple[dict[str, object], ...] = (
+    {"user": ""},
+    {"value": "19,99 €"},
+    {"timestamp": "yesterday"},
+    {"item": None},
+)
 
 
 def start_traffic(shop: Shop, host: str, port: int) -> None:

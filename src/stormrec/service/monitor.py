@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import psutil
 
 from stormrec.backend import Backend
-from stormrec.service.breaker import OUTAGES
 from stormrec.service.replies import Sample, Status
 from stormrec.service.tally import RECENT, Board, Histogram, Tally
 
@@ -41,8 +40,8 @@ class Monitor:
             if facts.get("delay") not in (None, tally.backend.get("delay")):
                 tally.delay.observe(facts["delay"])
             tally.backend = facts
-        except OUTAGES as error:
-            trouble = str(error)
+        except Exception as error:  # whatever it is, it must not end the service
+            trouble = str(error) or type(error).__name__
         if trouble != self.trouble:
             _log.warning("%s", f"Not ready. {trouble}" if trouble else "Ready again.")
         self.trouble = trouble

@@ -4,6 +4,7 @@ import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,10 +94,11 @@ class Board:
         if not self._folder:
             return [own]
         draft = self._folder / f"{self._worker}.draft"
-        draft.write_bytes(msgspec.msgpack.encode(own))
-        draft.replace(draft.with_suffix(".tally"))
+        with suppress(OSError):  # on a full disk the figures grow old, and the service goes on
+            draft.write_bytes(msgspec.msgpack.encode(own))
+            draft.replace(draft.with_suffix(".tally"))
         files = sorted(self._folder.glob("*.tally"))
-        return [msgspec.msgpack.decode(file.read_bytes(), type=Tally) for file in files]
+        return [msgspec.msgpack.decode(file.read_bytes(), type=Tally) for file in files] or [own]
 
 
 def added(counts: Iterable[Mapping[str, int]]) -> Counter[str]:
