@@ -71,7 +71,12 @@ def value_keys(value: Any) -> list[int]:
 def facets_of(entries: Iterable[Mapping[str, Any]]) -> Rows:
     """A row of `FACET` for each mapping of fields. Its keys are zeros."""
     facets = [
-        [(key_of(field), key) for field, value in entry.items() for key in value_keys(value)]
+        [
+            (key_of(field), key)
+            for field, value in entry.items()
+            if field
+            for key in value_keys(value)
+        ]
         for entry in entries
     ]
     offsets = np.cumsum([0, *map(len, facets)])
