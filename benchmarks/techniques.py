@@ -3,6 +3,7 @@
     python benchmarks/techniques.py LOG.parquet [--probes 30000]
 
 Each row changes one thing from the defaults. Rates are by CPU time, for the log in one call.
+Hit rates take most of the time: `--probes 0` leaves them out.
 """
 
 import argparse
@@ -14,10 +15,11 @@ import numpy as np
 
 from stormrec.embedded.engine import Engine
 from stormrec.events.ordering import concatenate
+from stormrec.events.schema import Events
 from stormrec.events.source import read
-from stormrec.offline.probes import choose_probes
+from stormrec.offline.probes import Probe, choose_probes
 from stormrec.offline.replay import Method, Replay
-from stormrec.settings import load_settings
+from stormrec.settings import Settings, load_settings
 from stormrec.settings.learning import UNLIMITED
 
 NO_CAP = {"most_pairs": UNLIMITED}
@@ -36,6 +38,11 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "expiry after 7 days": {"retention": {"idle": "7d"}},
     "ranker not learning": {"ranker": {"learn": False}},
 }
+
+
+def hit_rate(settings: Settings, log: Events, probes: list[Probe]) -> float:
+    lists = Replay(settings, (), 10).run(log, probes, {"": Method()}, lambda _: None)[""]
+    return float(np.mean([probe.item in shown for probe, shown in zip(probes, lists, strict=True)]))
 
 
 def main() -> None:
@@ -58,11 +65,8 @@ def main() -> None:
         rate = log.size / (time.process_time() - started)
         size = sum(table.nbytes for table in engine.model.tables.values())
         del engine
-        lists = Replay(settings, (), 10).run(log, probes, {name: Method()}, lambda _: None)[name]
-        hit_rate = np.mean(
-            [probe.item in shown for probe, shown in zip(probes, lists, strict=True)]
-        )
-        print(f"| {name} | {rate:,.0f} | {size / 1e6:,.0f} | {hit_rate:.4f} |", flush=True)
+        hits = f"{hit_rate(settings, log, probes):.4f}" if probes else ""
+        print(f"| {name} | {rate:,.0f} | {size / 1e6:,.0f} | {hits} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,14 @@ class View:
         if table == "lists":
             return _rows(keys, self._lists(keys.tolist()), layout)
         version = self._front[b"version:" + table.encode()]
-        return _rows(keys, self._values(table, version, keys.tolist()), layout)
+        known = self._reader.recent.of(table, version, layout)
+        missing = known.missing(keys)
+        self._reader.rows_read["process"] += len(keys) - len(missing)
+        if missing:
+            found, too_new = self._values(table, version, missing)
+            rows = _rows(np.array(list(found), np.uint64), list(found.values()), layout)
+            self._reader.recent.add(table, known, rows, too_new)
+        return known.get(keys)
 
     def has(self, table: str) -> bool:
         if table == "lists":
@@ -125,23 +132,18 @@ class View:
         with self._client.reaching():
             return self._client.redis.mget([prefix + _field(key) for key in keys])
 
-    def _values(self, table: str, version: bytes, keys: list[int]) -> list[bytes]:
+    def _values(self, table: str, version: bytes, keys: list[int]) -> tuple[dict[int, bytes], bool]:
+        """Each key's value, and whether some may be of a later version."""
         reader = self._reader
-        known = reader.recent.of(table, version)
-        missing = list(set(keys).difference(known))
-        reader.rows_read["process"] += len(keys) - len(missing)
-        if missing:
-            found = reader.memcached.get(version, missing)
-            reader.rows_read["memcached"] += len(found)
-            if missing := [key for key in missing if key not in found]:
-                reader.rows_read["redis"] += len(missing)
-                stored, stored_version = self._fetch(table, missing)
-                found |= stored
-                if stored_version != version:  # too new to be kept under this version
-                    return [found[key] if key in found else known[key] for key in keys]
-                reader.memcached.set(version, stored)
-            reader.recent.add(known, found)
-        return [known[key] for key in keys]
+        found = reader.memcached.get(version, keys)
+        reader.rows_read["memcached"] += len(found)
+        if not (missing := [key for key in keys if key not in found]):
+            return found, False
+        reader.rows_read["redis"] += len(missing)
+        stored, stored_version = self._fetch(table, missing)
+        if stored_version == version:
+            reader.memcached.set(version, stored)
+        return found | stored, stored_version != version
 
     def _fetch(self, table: str, keys: list[int]) -> tuple[dict[int, bytes], bytes]:
         client = self._client
