@@ -19,7 +19,7 @@ from stormrec.events.options import ReadOptions
 from stormrec.events.records import forget_request
 from stormrec.events.schema import Kind
 from stormrec.events.times import to_seconds
-from stormrec.serving.arguments import count, fields_of, id_key, id_keys, one_key, time_of
+from stormrec.serving.arguments import count, fields_of, id_key, id_keys, one_key, several, time_of
 from stormrec.serving.counters import context_keys, read_one
 from stormrec.serving.lists import NOBODY, Request
 from stormrec.serving.queries import Queries
@@ -173,7 +173,7 @@ class Recommender:
 
     def items(self, items: Iterable[object]) -> list[dict[str, Any]]:
         """Each item's catalogue fields."""
-        keys = np.array([id_key(item, "item") for item in items], np.uint64)
+        keys = np.array([id_key(item, "item") for item in several(items, "items")], np.uint64)
         with self.backend.reading() as source:
             return source.get("fields", keys).to_objects()
 

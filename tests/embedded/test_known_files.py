@@ -122,3 +122,11 @@ def test_a_catalogue_is_applied_each_time(store):
     for title in ("Tea", "Coffee", "Tea"):
         store.update_items(write_csv("items.csv", [{"item": "a", "title": title}]))
         assert store.items(["a"]) == [{"title": title}]
+
+
+def test_a_file_written_anew_with_other_actions_is_read_again(store):
+    log = Path("log.csv")
+    log.write_text("user,item,action\nann,tea,view\n")
+    store.ingest(log)
+    log.write_text("user,item,action\nann,tea,purchase\n")
+    assert store.ingest(log).accepted == 1

@@ -62,3 +62,13 @@ def test_it_explores_only_what_the_rules_allow():
     for n in range(50):
         assert not {"new", "0", "1"} & set(items(recommender.recommend(["0"], exclude=[1, n])))
     assert "0" not in items(recommender.recommend("u1", 40))
+
+
+def test_a_short_first_tier_does_not_leave_the_rest_of_the_list_to_chance():
+    recommender = Recommender(config={"trending": {"within": ["region"]}})
+    recommender.update_items({"item": f"idle{n}"} for n in range(100))
+    recommender.ingest(event for n in range(12) for event in acts(f"hot{n}", "click", 5))
+    recommender.ingest([{**acts("local", "click", 1)[0], "region": "eu"}])
+    recommender.ingest(acts("hot0", "impression", 1))
+    shown = items(recommender.recommend("new", context={"region": "eu"}))
+    assert shown[0] == "local" and sum(item.startswith("idle") for item in shown) <= 2

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import obvious
-from stormrec import Recommender
+from stormrec import InputError, Recommender
 from stormrec.events.ordering import concatenate
 from stormrec.events.source import read
 from stormrec.offline.evaluation import HOURLY, NIGHTLY, TEXTBOOK, evaluate
@@ -146,3 +146,33 @@ def test_scores_stay_finite_at_any_time_and_with_any_values():
     for at in (0, T, 9e10):
         scores = [result.score for result in recommender.recommend("u30", 50, at)]
         assert len(scores) == 50 and all(0 <= score <= 1 for score in scores)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_orders_by_strangers_teach_what_goes_with_a_cart(timed):
+    random, log = np.random.default_rng(0), []
+    for order in range(6000):
+        main = int(50 * random.random() ** 2)
+        basket = [f"a{main}", *[f"b{main}"] * (random.random() < 0.7), *["bag"] * (order % 4 == 0)]
+        time = {"timestamp": T + 600 * order} if timed else {}
+        log += [{"user": order, "item": item, **time} for item in basket]
+    recommender = Recommender()
+    recommender.ingest(log)
+    assert all(recommender.recommend([f"a{n}"])[0].item == f"b{n}" for n in range(50))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_little_noise_does_not_bury_an_obvious_pair(seed):
+    random, recommender = np.random.default_rng(seed), Recommender()
+    noise = [(int(random.integers(100)), int(60 * random.random() ** 3)) for _ in range(600)]
+    pairs = [(f"fan{n}", item) for n in range(5) for item in ("kettle", "teapot")]
+    log = enumerate([*noise, *pairs, ("bob", "kettle")])
+    recommender.ingest(
+        {"user": user, "item": item, "timestamp": T + 60 * n} for n, (user, item) in log
+    )
+    assert recommender.recommend("bob")[0].item == "teapot"
+
+
+def test_a_log_with_one_time_cannot_be_evaluated():
+    with pytest.raises(InputError, match="all have one time"):
+        evaluated({"user": n % 9, "item": n} for n in range(100))

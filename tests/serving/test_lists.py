@@ -1,6 +1,7 @@
 import random
 import time
 
+import numpy as np
 import pytest
 
 import obvious
@@ -195,3 +196,30 @@ def test_any_id_works(id):
 def test_a_bad_argument_names_its_cause(arguments, message):
     with pytest.raises(InputError, match=message):
         Recommender().recommend(**{"user": "ann"} | arguments)
+
+
+def test_unknown_candidates_take_no_place_and_a_stranger_gets_the_popular_first(shop):
+    given = ["new1", "i1", "new2", "i1599", "i0"]
+    assert len(shop.recommend("u150", 2, among=given, seen=True)) == 2
+    assert items(shop.recommend("nobody", among=given)) == ["i0", "i1", "i1599"]
+
+
+@pytest.mark.parametrize("user", ["u7", "nobody"])
+def test_a_boost_lifts_an_item_that_has_no_events(shop, user):
+    lifted = items(shop.recommend(user, 16, boost={"category": {"d99": 1e6}}))
+    assert "i1599" in lifted
+
+
+def test_an_item_repeated_in_a_session_is_its_latest():
+    recommender = Recommender()
+    recommender.ingest(acts("bob tea", "bob cup", "cat jam", "cat bun"))
+    assert items(recommender.recommend(["tea", "jam", "tea"])) == ["cup", "bun"]
+
+
+def test_any_iterable_gives_several_values(shop):
+    expected = shop.recommend("u7", where={"category": ["c1", "c2"]})
+    for values in (np.array(["c1", "c2"]), {"c1": 0, "c2": 0}.keys()):
+        assert shop.recommend("u7", where={"category": values}) == expected
+    assert shop.items("i1") == [CATALOGUE["i1"]]
+    with pytest.raises(InputError, match="category takes one value"):
+        shop.trending(within={"category": ["c1"]})

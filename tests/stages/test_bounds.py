@@ -187,3 +187,12 @@ def test_live_traffic_does_not_expire_an_old_export():
     for _ in range(3):
         recommender.ingest({"user": f"new{n}", "item": "now"} for n in range(500))
     assert recommender.similar("i3") == before and recommender.history(log[0]["user"])
+
+
+def test_a_live_item_keeps_its_total_and_a_dead_one_leaves_trending():
+    recommender = Recommender(config={"retention": {"idle": "20d"}})
+    recommender.ingest([event("ann", "live"), event("ann", "dead")])
+    recommender.ingest(event(n, "live", n * DAY / 50, action="view") for n in range(3000))
+    assert recommender.counter("clicks", {"item": "live"})["inf"] == 1
+    assert recommender.counter("clicks", {"item": "dead"})["inf"] == 0
+    assert items(recommender.trending(1, T + 63 * DAY, rising=True)) == ["live"]

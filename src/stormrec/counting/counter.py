@@ -87,10 +87,15 @@ class DecayedCounter:
         if self.rates.all():  # an `inf` half-life keeps every key
             table.delete_where(lambda rows: faded(rows.heads, now, self.rates))
 
-    def drop_idle(self, table: Table, idle_since: float) -> None:
+    def drop_idle(self, table: Table, interest: Table, idle_since: float) -> None:
         """The counters that come with no settings go when their item does, `inf` or not."""
+
+        def idle(rows: Rows) -> Array:
+            latest = np.maximum(rows.heads[:, TIME], interest.get(rows.keys).heads[:, TIME])
+            return latest < idle_since
+
         if not self._declared:
-            table.delete_where(lambda rows: rows.heads[:, TIME] < idle_since)
+            table.delete_where(idle)
 
     def drop_users(self, table: Table, users: Array) -> None:
         if "user" in self.by:

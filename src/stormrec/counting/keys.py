@@ -64,7 +64,7 @@ def spread(fields: Sequence[str], subjects: Subjects, rows: Array) -> tuple[Arra
 
 def value_keys(value: Any) -> list[int]:
     """The keys of a field's distinct values: a list has several, and None has none."""
-    values = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    values = value if isinstance(value, list) else [value]
     return [key_of(text) for text in dict.fromkeys(map(to_text, values)) if text]
 
 

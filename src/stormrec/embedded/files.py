@@ -138,13 +138,17 @@ def _mark(reading: Reading, arrival: float) -> int:
     total = 0
     for events, _ in reading:
         times = np.where(events.time == arrival, 0.0, events.time).view(np.uint64)
-        total += _sum_of_hashes(events.user.keys(), events.item.keys(), times)
+        texts = [column.keys() for column in (events.user, events.item, events.action, events.id)]
+        total += _sum_of_hashes(np.column_stack([*texts, times, events.value.view(np.uint64)]))
     return total % 2**64
 
 
 @kernel
-def _sum_of_hashes(users: Array, items: Array, times: Array) -> int:
+def _sum_of_hashes(rows: Array) -> int:
     total = np.uint64(0)
-    for row in range(len(users)):
-        total += scramble(scramble(users[row] ^ times[row]) + items[row])
+    for row in rows:
+        mixed = np.uint64(0)
+        for field in row:
+            mixed = scramble(mixed + field)
+        total += mixed
     return total  # type: ignore[return-value]

@@ -48,6 +48,11 @@ def choose_probes(log: Events, settings: Settings, most: int) -> tuple[list[Prob
         )
     chosen = np.random.default_rng(0).choice(rows.to_numpy(), min(most, len(rows)), replace=False)
     events = log.take(np.sort(chosen).astype(np.int64))
+    if events.time[-1] == log.time[0]:
+        raise InputError(
+            "The events all have one time, so none can be predicted from earlier ones. "
+            "Name the column of their times with --column timestamp=NAME."
+        )
     users = events.user.keys().reshape(-1, 1)
     return list(map(Probe, users, events.item.to_list(), events.time.tolist())), frame[
         "item"

@@ -22,6 +22,7 @@ from stormrec.state.model import Source
 
 _GROUPS_TRIED = 16  # each list considers the newest items of so many key groups, and some others
 _NEWEST, _OTHERS = 2, 1
+_FOREVER = 1e12  # seconds
 _PRIOR_CLICKS = 1.0
 # A stranger's scores are popularity, which mostly echoes what was shown: click rates say more.
 _POWER_FOR_STRANGERS = 3
@@ -31,10 +32,10 @@ class Bandit:
     def __init__(self, settings: Settings, ratio: Ratio) -> None:
         self._settings, self._ratio = settings.bandit, ratio
         self._clicks, self._shown = (DecayedCounter(n, settings) for n in (ratio.of, ratio.per))
-        wanted = seconds(settings.bandit.half_life)
+        wanted = min(seconds(settings.bandit.half_life), _FOREVER)
         half_life = min(
             (label for label in self._clicks.half_lives if label in self._shown.half_lives),
-            key=lambda label: abs(np.log(seconds(label) / wanted)),
+            key=lambda label: abs(np.log(min(seconds(label), _FOREVER) / wanted)),
         )
         self._columns = [c.half_lives.index(half_life) for c in (self._clicks, self._shown)]
 
@@ -113,10 +114,11 @@ def _interleave(
     for place in range(len(rows)):
         while scored < len(by_score) and taken[by_score[scored]]:
             scored += 1
+        if scored == len(by_score):
+            return rows[:place], explored[:place]
         while taken[by_sample[sampled]]:
             sampled += 1
-        due = int((place + 1) * share + phase) > int(place * share + phase)
-        explored[place] = due or scored == len(by_score)
+        explored[place] = int((place + 1) * share + phase) > int(place * share + phase)
         rows[place] = by_sample[sampled] if explored[place] else by_score[scored]
         taken[rows[place]] = True
     return rows, explored

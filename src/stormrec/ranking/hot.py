@@ -32,8 +32,11 @@ class Scope(NamedTuple):
         """A row of items for each of `TOP_HALF_LIVES`."""
         return lists_of(source.get(f"tops/{self.counter.name}", np.array([self.key], np.uint64)), 0)
 
-    def values(self, source: Source, items: Array, at: float) -> Array:
-        return self.counter.read(source, self.counter.keys_within(self.key, items), at)
+    def read(self, source: Source, items: Array, at: float) -> tuple[Array, Array]:
+        """The items whose counters have not expired since they were listed, and their values."""
+        counters = source.get(self.counter.table, self.counter.keys_within(self.key, items)).heads
+        live = counters[:, -1] > 0
+        return items[live], values_at(counters[live], at, self.counter.rates)
 
 
 class Hot:
@@ -50,14 +53,19 @@ class Hot:
 
 
 def popular(source: Source, scope: Scope, at: float) -> Scored:
+    lists = scope.lists(source) if scope.key else lists_of(source.get(TOP_ITEMS, ONLY), 0)
+    items = lists.ravel()[distinct(lists.ravel())[0]]
+    return _by_shares(*scope.read(source, items, at)) if scope.key else by_users(source, items, at)
+
+
+def by_users(source: Source, items: Array, at: float) -> Scored:
+    """Rather than by events, so that one busy user decides nothing."""
+    rows = source.get("activity", items).heads
+    return _by_shares(items, values_at(rows, at, activity.RATES)[:, _USERS])
+
+
+def _by_shares(items: Array, values: Array) -> Scored:
     """By each item's share of the last hour on a busy site, and of longer on a quiet one."""
-    items = (scope.lists(source) if scope.key else lists_of(source.get(TOP_ITEMS, ONLY), 0)).ravel()
-    items = items[distinct(items)[0]]
-    if scope.key:
-        values = scope.values(source, items, at)
-    else:  # by users rather than by events, so that one busy user decides nothing
-        rows = source.get("activity", items).heads
-        values = values_at(rows, at, activity.RATES)[:, _USERS]
-    shares = values / (values.sum(axis=0) + _QUIET)
+    shares = (values + 0.1) / (values.sum(axis=0) + _QUIET)  # never 0, which no boost could lift
     weights = _WEIGHTS[: values.shape[1]]
     return Scored.plain(items, (shares * weights).sum(axis=1) / weights.sum(), "trending")

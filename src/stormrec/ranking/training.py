@@ -10,9 +10,10 @@ import numpy as np
 
 from stormrec.columns.kernel import Array, kernel, summing_kernel
 from stormrec.ranking.features import matrix_of
-from stormrec.ranking.network import HIDDEN, MIX, forward, product, softmax
+from stormrec.ranking.network import HIDDEN, MIX, first_weights, forward, product, softmax
 
 _RATE, _KEPT = np.float32(0.15), np.float32(0.9998)
+_TRUSTED_AFTER = 2000  # steps
 _DAMPING = np.float32(0.1)
 _TINY = np.float32(1e-12)  # keeps fading sums clear of denormal numbers, which are slow
 
@@ -20,29 +21,39 @@ _TINY = np.float32(1e-12)  # keeps fading sums clear of denormal numbers, which 
 class Optimiser(NamedTuple):
     """Views of one matrix, which is what is stored."""
 
+    weights: Array
     squares: Array  # of the gradients, in the shape of the weights
     moments: Array  # the gradients' second moments, input by input
     basis: Array  # their eigenvectors, as rows
 
     @classmethod
     def new(cls, inputs: int) -> Array:
-        return np.vstack([np.zeros((MIX + 1 + inputs, inputs)), np.eye(inputs)], dtype=np.float32)
+        parts = first_weights(inputs), np.zeros((MIX + 1 + inputs, inputs)), np.eye(inputs)
+        return np.vstack(parts, dtype=np.float32)
 
     @classmethod
     def of(cls, matrix: Array) -> "Optimiser":
-        inputs = matrix.shape[1]
-        return cls(matrix[: MIX + 1], matrix[MIX + 1 : -inputs], matrix[-inputs:])
+        rows, inputs = MIX + 1, matrix.shape[1]
+        return cls(
+            matrix[:rows], matrix[rows : 2 * rows], matrix[2 * rows : -inputs], matrix[-inputs:]
+        )
+
+    def trusted(self, steps: int) -> Array:
+        """The weights to serve. The first few hundred events may be nothing but a trial's noise."""
+        weights = self.weights.copy()
+        if steps < _TRUSTED_AFTER:
+            first = first_weights(weights.shape[1])[HIDDEN:]
+            weights[HIDDEN:] = first + (weights[HIDDEN:] - first) * (steps / _TRUSTED_AFTER) ** 2
+        return weights
 
 
-def train(
-    weights: Array, optimiser: Optimiser, steps: int, features: Array, offsets: Array, hits: Array
-) -> int:
+def train(optimiser: Optimiser, steps: int, features: Array, offsets: Array, hits: Array) -> int:
     """Take a step for each user who has a hit among their candidates. Returns the new `steps`."""
     user = 0
     while user < len(offsets) - 1:
         every = 50 if steps < 200 else 1000
         due = every - steps % every
-        user, taken = _train(weights, *optimiser, features, offsets, hits, user, due)
+        user, taken = _train(*optimiser, features, offsets, hits, user, due)
         steps += taken
         if taken == due:
             moments = optimiser.moments + np.eye(len(optimiser.moments))

@@ -48,12 +48,17 @@ def count(value: int, field: str) -> int:
 
 
 def id_keys(values: object, field: str) -> Array:
-    """The distinct keys of some ids, in order."""
-    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-    ids = list(islice(values, MOST_IDS + 1)) if several else [values]  # type: ignore[call-overload]
-    if len(ids) > MOST_IDS:
-        raise InputError(f"{field} has more than {MOST_IDS:,} ids.")
-    return np.array(list(dict.fromkeys(id_key(id, f"an id in {field}") for id in ids)), np.uint64)
+    """The distinct keys of some ids, or of one, each where it last stands."""
+    keys = [id_key(id, f"an id in {field}") for id in several(values, field)]
+    return np.array(list(dict.fromkeys(keys[::-1]))[::-1], np.uint64)
+
+
+def several(values: Any, field: str) -> list[Any]:
+    if not isinstance(values, Iterable) or isinstance(values, str | bytes | Mapping):
+        return [values]
+    if len(found := list(islice(values, MOST_IDS + 1))) > MOST_IDS:
+        raise InputError(f"{field} has more than {MOST_IDS:,} values.")
+    return found
 
 
 def fields_of(given: object, field: str, named: bool = True) -> Mapping[Any, Any]:

@@ -9,6 +9,7 @@ import polars as pl
 from stormrec.columns.kernel import Array
 from stormrec.counting.features import Feature
 from stormrec.counting.keys import extend
+from stormrec.errors import InputError
 from stormrec.events.foreign import to_polars
 from stormrec.events.frames import to_texts
 from stormrec.serving.counters import field_key, wrong_fields
@@ -47,6 +48,8 @@ def columns_of(features: Sequence[Feature], values: dict[str, Array]) -> list[pl
 def _keys(column: pl.Series) -> Array:
     if column.name in ("user", "item", "session") and column.dtype == pl.String:
         return to_texts(column).keys()
+    if column.dtype.is_nested():
+        raise InputError(f"{column.name} has several values in a row. Give a row for each.")
     values = column.to_list()
     keys = {
         value: field_key(column.name, value) if value not in (None, "") and value == value else 0

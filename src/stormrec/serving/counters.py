@@ -31,6 +31,8 @@ def read_one(
 
 def field_key(field: str, value: object) -> int:
     """The key that an event with this value would have had."""
+    if type(value) is not str and isinstance(value, list | tuple | set | dict):
+        raise InputError(f"{field} takes one value here, not {type(value).__name__}.")
     if field == "action":
         return key_of(to_text(value).strip().lower())
     return id_key(value if field in EVENT_FIELDS else to_text(value), field)

@@ -11,7 +11,7 @@ from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
 from stormrec.ranking import postings
 from stormrec.ranking.bandit import Bandit
-from stormrec.ranking.hot import Hot, popular
+from stormrec.ranking.hot import Hot, by_users, popular
 from stormrec.ranking.scored import Reason, Scored, barred, liked
 from stormrec.ranking.scorers import scorer_for
 from stormrec.serving.results import results_of
@@ -52,12 +52,8 @@ class Lists:
 
 class _Search:
     def __init__(self, lists: Lists, source: Source, request: Request) -> None:
-        self._lists, self._source, self._request, self._rules = (
-            lists,
-            source,
-            request,
-            request.rules,
-        )
+        self._lists, self._source = lists, source
+        self._request, self._rules = request, request.rules
         self._at = stream_time(source) if request.at is None else request.at
         self._history = self._load_history()
         self._liked = liked(self._history.tails)
@@ -70,8 +66,7 @@ class _Search:
     def run(self) -> list[Any]:
         if not self._fill_from_ready_list():
             for tier in self._all_tiers():
-                if not self._tiers:
-                    tier = self._with_bandit(tier)
+                tier = self._with_bandit(tier if self._tiers else self._with_boosted(tier))
                 self._tiers.append(tier)
                 self._selection.offer(tier.items, tier.scores)
                 if self._selection.is_full:
@@ -79,6 +74,16 @@ class _Search:
         items, scores = self._selection.page()
         reasons = self._reasons(items) if self._request.explain else None
         return results_of(self._source, items, scores, reasons)
+
+    def _with_boosted(self, tier: Scored) -> Scored:
+        """A boost is often for what neither filtering nor trends propose, such as a launch."""
+        wanted = [facets for facets, factor in self._rules.boosts if factor > 1]
+        if not wanted or self._rules.among is not None or not self._lists.falls_back:
+            return tier
+        items = postings.items_with(self._source, np.concatenate(wanted))[:_TIER]
+        both, own = self._score(self._fresh(np.concatenate([tier.items, items]))), len(tier.items)
+        scale = tier.scores.sum() / both.scores[:own].sum() if own else 1
+        return both._replace(scores=np.concatenate([tier.scores, both.scores[own:] * scale]))
 
     def _with_bandit(self, tier: Scored) -> Scored:
         if not self._bandit:
@@ -122,7 +127,8 @@ class _Search:
 
     def _all_tiers(self) -> Iterator[Scored]:
         if self._rules.among is not None:
-            yield self._score(self._rules.among)
+            known = self._source.get("names", self._rules.among).lengths > 0
+            yield self._score(self._fresh(self._rules.among[known]))
         elif not self._lists.falls_back:
             yield self._score(None)
         else:
@@ -147,6 +153,8 @@ class _Search:
             yield self._score(part[known & self._selection.allowed(part)])
 
     def _score(self, given: Array | None) -> Scored:
+        if given is not None and self._lists.falls_back and not len(self._liked):
+            return by_users(self._source, given, self._at)
         return self._lists.scorer.score(
             self._source, self._history, self._at, self._request.seen, given
         )
@@ -168,7 +176,7 @@ class _Search:
         return barred(self._history.tails, self._request.seen)
 
     def _allowed(self, items: Array) -> Array:
-        return self._selection.allowed(items) & ~among(items, self._barred())
+        return self._selection.allowed(items) & ~among(items, self._met())
 
     def _met(self) -> Array:
         return np.concatenate([self._barred(), *(tier.items for tier in self._tiers)])

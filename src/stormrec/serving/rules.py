@@ -9,7 +9,7 @@ import numpy as np
 from stormrec.columns.kernel import Array
 from stormrec.counting.keys import facets_of
 from stormrec.errors import InputError
-from stormrec.serving.arguments import count, fields_of, id_keys
+from stormrec.serving.arguments import count, fields_of, id_keys, several
 
 
 class RuleOptions(TypedDict, total=False):
@@ -82,7 +82,7 @@ def boosts_from(pairs: Iterable[tuple[str, str]]) -> dict[str, dict[str, float]]
 
 
 def _facets(field: str, values: object) -> Array:
-    return facets_of([{field: values}]).tails
+    return facets_of([{field: several(values, field)}]).tails
 
 
 def _factor(factor: object) -> float:

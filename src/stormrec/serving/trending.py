@@ -29,8 +29,7 @@ def trending(
     keys = [field_key(name, within[name]) for name in fields]
     scope = Scope(hot.counters[fields], reduce(combine, keys, 0))
     column = TOP_HALF_LIVES.index(half_life)
-    items = scope.lists(source)[column].copy()
-    values = scope.values(source, items, at)
+    items, values = scope.read(source, scope.lists(source)[column].copy(), at)
     if not rising:
         return items, values[:, column].copy()
     declared = Trend(of=INTEREST, short=half_life, long=TOP_HALF_LIVES[column + 1])

@@ -6,6 +6,7 @@ from stormrec.columns.rows import Rows
 from stormrec.counting.counter import counters_of
 from stormrec.counting.tops import levels_of
 from stormrec.settings import Settings
+from stormrec.settings.counters import INTEREST
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model
 
@@ -33,5 +34,5 @@ class Counters(Stage):
             if batch.tidy:
                 counter.drop_faded(table, batch.now)
             if batch.idle_since is not None:
-                counter.drop_idle(table, batch.idle_since)
+                counter.drop_idle(table, self.tables[f"counters/{INTEREST}"], batch.idle_since)
         return given

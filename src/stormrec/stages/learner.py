@@ -12,7 +12,7 @@ from stormrec.ranking.ranker import Ranker
 from stormrec.ranking.training import Optimiser, train
 from stormrec.settings import Settings
 from stormrec.stages.stage import Batch, Stage, Streams
-from stormrec.state.model import ONLY, Model
+from stormrec.state.model import ENTRY, ONLY, Model
 
 
 class Learner(Stage):
@@ -31,37 +31,57 @@ class Learner(Stage):
             return {}
         # Several history tasks answer in an order of their own.
         histories = streams["probed"].take(streams["probed"].keys.argsort())
-        histories, times = histories._replace(keys=probes.keys), probes.heads["time"].copy()
-        if not np.count_nonzero(usable := _usable(times, *probes[2:], *histories[2:])):
+        rows, *examples = _examples(probes.heads, *probes[2:], *histories[2:])
+        if not len(rows):
             return {}
-        probes, histories = probes.where(usable), histories.where(usable)
-        found, features = self._ranker.describe(self.model, histories, times[usable])
-        hits = _hits(found.offsets, found.items, probes.offsets, probes.tails)
+        before = Rows(probes.keys[rows], histories.heads[rows], *examples[:2])
+        found, features = self._ranker.describe(self.model, before, probes.heads["time"][rows])
+        hits = _hits(found.offsets, found.items, *examples[2:])
         if np.count_nonzero(hits):
             self._train(features, found.offsets, hits)
         return {}
 
     def _train(self, features: Array, offsets: Array, hits: Array) -> None:
-        inputs, weights = self._ranker.inputs, self._ranker.weights(self.model).copy()
-        stored = self.tables["optimiser"].get(ONLY)
+        inputs, stored = self._ranker.inputs, self.tables["optimiser"].get(ONLY)
         matrix = stored.tails.reshape(-1, inputs) if len(stored.tails) else Optimiser.new(inputs)
-        steps = train(weights, Optimiser.of(matrix), int(stored.heads[0]), features, offsets, hits)
-        for table, values in (("weights", weights), ("optimiser", matrix)):
+        optimiser = Optimiser.of(matrix)
+        steps = train(optimiser, int(stored.heads[0]), features, offsets, hits)
+        for table, values in (("weights", optimiser.trusted(steps)), ("optimiser", matrix)):
             row = Rows(ONLY, np.array([steps]), np.array([0, values.size]), values.reshape(-1))
             self.tables[table].put(row)
 
 
 @kernel
-def _usable(times: Array, offsets: Array, items: Array, ends: Array, entries: Array) -> Array:
-    """Not a repeat, and not the rest of a basket: a list is never asked for in the midst of one."""
-    usable = np.empty(len(times), np.bool_)
-    for user, time in enumerate(times):
-        new, later = offsets[user + 1] - offsets[user], True
-        for entry in entries[ends[user] : ends[user + 1]]:
-            later &= entry.time < time
-            new -= entry.id == items[offsets[user]]
-        usable[user] = later and new > 0
-    return usable
+def _examples(
+    probes: Array, offsets: Array, items: Array, ends: Array, entries: Array
+) -> tuple[Array, ...]:
+    """The probes that can teach; their histories, and their targets, each with offsets first.
+
+    A repeat cannot, nor can the rest of a basket that was cut in two. A stranger's first event
+    says nothing of similarity; but of a first basket, one half is a cart that asks for the other.
+    """
+    rows, count = np.empty(len(probes), np.int64), 0
+    histories, history_ends = np.zeros(len(entries) + len(items), ENTRY), np.zeros_like(ends)
+    targets, target_ends = np.empty_like(items), np.zeros_like(offsets)
+    for row, probe in enumerate(probes):
+        basket, own = items[offsets[row] : offsets[row + 1]], entries[ends[row] : ends[row + 1]]
+        history, new, later = histories[history_ends[count] :], len(basket), True
+        for at, entry in enumerate(own):
+            history[at] = entry
+            later &= entry.time < probe.time
+            new -= entry.id == basket[0]
+        cart = 0 if len(own) else len(basket) // 2
+        for at in range(cart):
+            history[at].id, history[at].time = basket[at], probe.time
+            history[at].weight, history[at].blocked = 1, 0
+        if later and new > 0 and len(own) + cart:
+            for at in range(cart, len(basket)):
+                targets[target_ends[count] + at - cart] = basket[at]
+            history_ends[count + 1] = history_ends[count] + len(own) + cart
+            target_ends[count + 1] = target_ends[count] + len(basket) - cart
+            rows[count] = row
+            count += 1
+    return rows[:count], history_ends[: count + 1], histories, target_ends[: count + 1], targets
 
 
 @kernel

@@ -46,11 +46,12 @@ def pruned(settings: Settings, source: Source, sums: Rows, judged: Array, cap: i
     kept = np.ones(len(trials), np.bool_)
     for row, (start, stop) in enumerate(pairwise(sums.offsets.tolist())):
         span = slice(start, stop)
-        best = start + np.lexsort((sums.tails["other"][span], -similarities[span]))
-        if len(best) > cap:
-            kept[best[cap * 3 // 4 :]] = False  # well under it, to leave newcomers some time
+        if stop - start > cap:  # well under it, to leave newcomers some time
+            kept[span] = _best(similarities[span], sums.tails["other"][span], cap * 3 // 4)
         if judged[row]:
-            last = similarities[best[wanted - 1]] if len(best) >= wanted else 0
+            last = (
+                np.partition(similarities[span], -wanted)[-wanted] if stop - start >= wanted else 0
+            )
             kept[span] &= at_most[span] >= max(pruning.threshold, last)
     return sums.with_entries(kept)
 
@@ -64,6 +65,14 @@ def aged(source: Source, sums: Rows, fade: float) -> Rows:
         sums.tails["together"] *= fade
         kept &= sums.tails["together"] >= _FADED
     return sums.with_entries(kept)
+
+
+def _best(scores: Array, items: Array, count: int) -> Array:
+    """Marks the `count` best, in linear time. Among equal scores the lower key is better."""
+    bar = np.partition(scores, -count)[-count]
+    best, tied = scores > bar, (scores == bar).nonzero()[0]
+    best[tied[items[tied].argsort()[: count - np.count_nonzero(best)]]] = True
+    return best
 
 
 def _users(source: Source, sums: Rows) -> tuple[Array, Array]:
