@@ -62,7 +62,10 @@ def on_storm(deployment: Deployment, log: pl.DataFrame, while_feeding: bool) -> 
     readable = time.monotonic() - start
     status = deployment.cluster.wait(600)
     seconds, spent = time.monotonic() - start, cpu_seconds(deployment.stack) - before
-    print(f"  Storm: {status['events'] / seconds:,.0f} events/s ({seconds:.1f} s), {status}")
+    events, epoch = status["events"], status["epoch"]
+    print(
+        f"  Storm: {events / seconds:,.0f} events/s ({events:,} in {seconds:.1f} s, epoch {epoch})"
+    )
     say_cost(spent, count)
     return readable
 
