@@ -78,11 +78,11 @@ def test_similarity_decays_with_its_half_life():
 
 
 def test_the_cap_keeps_the_best_pairs_and_a_dropped_one_comes_back():
-    recommender = Recommender(config={"pruning": {"most_pairs": 100}})
+    recommender = Recommender(config={"pruning": {"most_pairs": 200}})
     recommender.ingest(event(f"fan{n}", i) for n in range(50) for i in ("hub", f"good{n % 10}"))
     recommender.ingest(event(f"u{n}", item) for n in range(1000) for item in ("hub", n))
     kept = sums(recommender, "hub")
-    assert len(kept) <= 100
+    assert len(kept) <= 200
     assert set(items(recommender.similar("hub"))) == {f"good{n}" for n in range(10)}
     dropped = next(str(n) for n in range(1000) if key_of(str(n)) not in kept)
     recommender.ingest(event(f"v{n}", item) for n in range(20) for item in ("hub", dropped))

@@ -46,8 +46,8 @@ def pruned(settings: Settings, source: Source, sums: Rows, judged: Array, cap: i
     kept = np.ones(len(trials), np.bool_)
     for row, (start, stop) in enumerate(pairwise(sums.offsets.tolist())):
         span = slice(start, stop)
-        if stop - start > cap:  # well under it, to leave newcomers some time
-            kept[span] = _best(similarities[span], sums.tails["other"][span], cap * 3 // 4)
+        if stop - start > cap:  # to well under it, so that it is seldom, and newcomers have time
+            kept[span] = _best(similarities[span], sums.tails["other"][span], cap // 2)
         if judged[row]:
             last = (
                 np.partition(similarities[span], -wanted)[-wanted] if stop - start >= wanted else 0

@@ -23,7 +23,7 @@ class Similarity(Stage):
         super().__init__(settings, model)
         self._shortlists = Shortlists(settings.similarity)
         self._table, self._numerators = self.tables["shortlists"], model.numerators
-        self._cap = max(settings.pruning.most_pairs, 2 * settings.similarity.neighbours)
+        self._cap = max(settings.pruning.most_pairs, 4 * settings.similarity.neighbours)
 
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         if batch.fade < 1 or batch.idle_since is not None:
