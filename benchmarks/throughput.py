@@ -1,6 +1,6 @@
 """Events a second through Kafka, Storm and Redis, and embedded, with default settings.
 
-    python benchmarks/throughput.py LOG.parquet [--latency] [--checkpoints] [--while-feeding]
+    python benchmarks/throughput.py LOG.parquet [--latency] [--linger 0.5s] [--checkpoints]
 
 The log is in Kafka before the topology starts, and is timed from the first epoch to lag 0.
 """
@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("log", type=Path, help="Parquet, with the columns user and item")
     parser.add_argument("--events", type=int, help="only the first so many")
     parser.add_argument("--latency", action="store_true", help="then measure it, and idling")
+    parser.add_argument("--linger", metavar="DURATION", help="merge batches for so long")
     parser.add_argument("--checkpoints", action="store_true", help="run again without any")
     parser.add_argument("--while-feeding", action="store_true", help="time the feeder with it")
     options = parser.parse_args()
@@ -127,7 +128,8 @@ def main() -> None:
 
     with fresh_stack() as stack:
         print(f"{options.log.name}, {len(log):,} events")
-        deployment = Deployment(stack, stack.home / "project", "bench")
+        merging = {"linger": options.linger} if options.linger else {}
+        deployment = Deployment(stack, stack.home / "project", "bench", topology=merging)
         with_checkpoints = on_storm(deployment, log, options.while_feeding)
         answer(log, "--cluster", "--config", deployment.file)
         for line in deployment.logs().splitlines():

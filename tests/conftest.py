@@ -9,4 +9,5 @@ settings.load_profile("stormrec")
 @pytest.fixture(autouse=True)
 def no_settings_of_the_developer(monkeypatch, tmp_path):
     monkeypatch.delenv("STORMREC_CONFIG", raising=False)
+    monkeypatch.setenv("STORMREC_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)

@@ -13,6 +13,7 @@ from streamparse.thrift import GlobalStreamId
 from bolts.base import StageBolt
 from multilang.component import SETTINGS_KEY
 from spouts.events import EventSpout
+from stormrec.cluster.archive.folder import location
 from stormrec.cluster.protocol.plan import SPOUT, Plan
 from stormrec.errors import SettingsError
 from stormrec.settings import Settings, load_settings
@@ -33,8 +34,10 @@ def components(plan: Plan) -> dict[str, Any]:
 
 def storm_config(settings: Settings) -> dict[str, Any]:
     timeout, workers = round(seconds(settings.topology.timeout)), settings.topology.workers
+    # A worker has another folder and environment, so it would find another place.
+    topology = settings.topology.model_copy(update={"archive": str(location(settings))})
     return {
-        SETTINGS_KEY: settings.model_dump_json(),
+        SETTINGS_KEY: settings.model_copy(update={"topology": topology}).model_dump_json(),
         "topology.message.timeout.secs": timeout,
         # Later than any tuple's, so that a stall costs a replay before it costs a worker.
         "topology.subprocess.timeout.secs": max(3 * timeout, 60),

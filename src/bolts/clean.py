@@ -3,16 +3,16 @@
 from typing import Any
 
 from bolts.base import StageBolt
+from stormrec.cluster.archive.stages import CleanAndCopy
 from stormrec.cluster.kafka.client import Client
 from stormrec.cluster.kafka.producer import Producer
 from stormrec.cluster.kafka.records import to_events
 from stormrec.columns.rows import Rows
-from stormrec.stages.clean import Clean
 from stormrec.stages.stage import Streams
 
 
 class CleanBolt(StageBolt):
-    stage = Clean
+    stage = CleanAndCopy
 
     def initialize(self, storm_conf: dict[str, Any], context: dict[str, Any]) -> None:
         super().initialize(storm_conf, context)

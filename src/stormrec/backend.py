@@ -42,6 +42,9 @@ class Report:
 OnChunk = Callable[[Report, Events, list[Reject]], None]
 """Called after each part of a source is in, with the report so far and that part."""
 
+OnProgress = Callable[[int, int], None]
+"""Takes how much is done, and of how much."""
+
 
 class Backend(Protocol):
     @property
@@ -67,5 +70,8 @@ class Backend(Protocol):
 
     def status(self) -> dict[str, Any]:
         """JSON values, with "events" and "lag" among them."""
+
+    def rebuild(self, settings: Settings | None, on_progress: OnProgress | None = None) -> None:
+        """Recompute the model from its log or archive, and switch to it in one step."""
 
     def close(self) -> None: ...

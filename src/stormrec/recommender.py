@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
-from stormrec.backend import Backend, OnChunk, Report
+from stormrec.backend import Backend, OnChunk, OnProgress, Report
 from stormrec.embedded.durable import Durable
 from stormrec.embedded.memory import InMemory
-from stormrec.embedded.replica import OnProgress
 from stormrec.errors import StoreError
 from stormrec.events.ids import to_id
 from stormrec.events.options import ReadOptions
@@ -182,9 +181,9 @@ class Recommender:
         return self.backend.status()
 
     def rebuild(self, config: Config = None, *, on_progress: OnProgress | None = None) -> None:
-        """Recompute the model from the store's log, under `config` if given, and switch to it."""
+        """Recompute the model from the log or the archive, under `config` if given."""
         settings = None if config is None else load_settings(config)
-        self._store("rebuild").rebuild(settings, on_progress)
+        self.backend.rebuild(settings, on_progress)
 
     def export(
         self, folder: str | os.PathLike[str], *, on_progress: OnProgress | None = None
@@ -192,12 +191,9 @@ class Recommender:
         """Write the store's events by day, and its catalogue, as Parquet. Counts the events."""
         from stormrec.embedded.export import export
 
-        return export(self._store("export"), Path(folder).expanduser(), on_progress)
-
-    def _store(self, purpose: str) -> Durable:
         if not isinstance(self.backend, Durable):
-            raise StoreError(f'Only a store has a log to {purpose} from: Recommender("shop.db").')
-        return self.backend
+            raise StoreError('Only a store has a log to export from: Recommender("shop.db").')
+        return export(self.backend, Path(folder).expanduser(), on_progress)
 
     def close(self) -> None:
         self.backend.close()

@@ -43,7 +43,7 @@ def as_toml(config: Mapping[str, Any], path: str = "") -> str:
 
 def config_for(stack: Stack, name: str) -> dict[str, Any]:
     return {
-        "topology": {"name": name},
+        "topology": {"name": name, "archive": str(stack.home / "archive")},
         "kafka": {"servers": [stack.ports.address("kafka")]},
         "redis": {"server": stack.ports.address("redis")},
         "memcached": {"servers": [stack.ports.address("memcached")]},

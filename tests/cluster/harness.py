@@ -61,4 +61,5 @@ class Project:
     def _environment(self, variables: dict[str, str]) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name != "STORMREC_CONFIG"}
         nimbus = self._stack.ports.address("nimbus")
-        return inherited | {"LEIN_ROOT": "1", "STREAMPARSE_NIMBUS": nimbus} | variables
+        own = {"LEIN_ROOT": "1", "STREAMPARSE_NIMBUS": nimbus}
+        return inherited | own | {"STORMREC_HOME": str(self._stack.home)} | variables

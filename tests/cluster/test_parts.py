@@ -15,9 +15,9 @@ from stormrec import SettingsError
 from stormrec.cluster.feeder import Feeder
 from stormrec.cluster.kafka.buffers import Buffers
 from stormrec.cluster.protocol.pace import Pace
+from stormrec.cluster.protocol.plan import STAGES
 from stormrec.events.records import from_dicts
 from stormrec.settings import load_settings
-from stormrec.stages.flow import FLOW
 
 
 def test_the_workers_requirements_are_the_packages():
@@ -28,7 +28,7 @@ def test_the_workers_requirements_are_the_packages():
 
 
 def test_every_stage_has_a_bolt_that_starts_without_heavy_imports():
-    modules = ", ".join(["spouts.events", *(f"bolts.{stage.name}" for stage in FLOW)])
+    modules = ", ".join(["spouts.events", *(f"bolts.{stage.name}" for stage in STAGES)])
     code = f"import sys, {modules}; print(*{{'polars', 'typer', 'rich'}} & sys.modules.keys())"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=CHECKOUT / "src", text=True)
     assert loaded.strip() == ""

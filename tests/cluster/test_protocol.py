@@ -1,22 +1,21 @@
 """Exactly once, with the protocol interrupted at every step. Needs Redis, and no JVM."""
 
 import random
-from itertools import count, product
+from itertools import product
 
 import pytest
 
 import obvious
+from cluster.archived import archived, expected, is_finished
 from cluster.deployment import losing_writes
-from cluster.harness import free_port_offset
 from cluster.world import Topic, World
 from stormrec.cluster.protocol import messages
-from stormrec.cluster.protocol.plan import Plan
+from stormrec.cluster.protocol.plan import Address, Plan
 from stormrec.cluster.redis.client import Client
+from stormrec.cluster.redis.ledger import Ledger
 from stormrec.cluster.redis.reader import Reader
 from stormrec.columns.texts import Texts
 from stormrec.errors import SettingsError, UnavailableError
-from stormrec.settings import load_settings
-from stormrec.stack import Stack
 from stormrec.state.model import ONLY
 
 FAULTS = [World.kill, World.replace_while_frozen, World.freeze, World.cut_off]
@@ -33,38 +32,9 @@ EVERYTHING = {
     "retention": {"idle": "5h"},
     "counters": {"taste": {"by": ["user", "category"], "half_lives": ["1m", "10m"]}},
 }
-_names = count()
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    stack = Stack(tmp_path_factory.mktemp("redis"), free_port_offset())
-    stack.start("redis")
-    yield stack
-    stack.down()
-
-
-@pytest.fixture(autouse=True)
-def no_exception_hidden_by_a_recovery(caplog):
-    yield
-    assert not [record.exc_text for record in caplog.get_records("call") if record.exc_info]
-
-
-@pytest.fixture
-def settings_of(servers):
-    def make(model=None, **topology):
-        defaults = {"name": f"t{next(_names)}", "checkpoint_interval": "0.1s", "journal": 10**6}
-        return load_settings(
-            {
-                "similarity": {"neighbours": 3},
-                "topology": defaults | {"batch_records": 16} | topology,
-                "redis": {"server": servers.ports.address("redis")},
-                "memcached": {"servers": []},
-            }
-            | (model or {})
-        )
-
-    return make
+pytestmark = pytest.mark.usefixtures("no_exception_hidden_by_a_recovery")
 
 
 def changed(settings, **topology):
@@ -85,6 +55,9 @@ def assert_exact(world, events, note=""):
     assert audit.differences() == [], note
     assert audit.committed.get("clock", ONLY).heads[0]["events"] == events, note
     assert {letter.reason for letter in world.dead_letters} == {"no item"}, note
+    if not is_finished(world.settings):
+        world.finish_archiving()
+    assert archived(world.settings) == expected(world.topic), note
 
 
 @pytest.mark.parametrize("share", range(4))
@@ -94,13 +67,14 @@ def test_a_fault_at_every_step(settings_of, share):
 
     world().settle()  # loading the scripts into Redis takes steps of its own
     calm = world()
-    calm.settle()
-    assert calm.steps > 300
+    calm.finish_archiving()
+    steps = calm.steps
+    assert steps > 300
     assert_exact(calm, 12)
-    for step in range(1 + share, calm.steps + 1, 4):
+    for step in range(1 + share, steps + 1, 4):
         disturbed, fault = world(), random.Random(step).choice(FAULTS)
         disturbed.faults[step] = fault
-        disturbed.settle()
+        disturbed.finish_archiving()
         assert not disturbed.faults
         assert_exact(disturbed, 12, f"{fault.__name__} at step {step}")
 
@@ -183,6 +157,9 @@ def test_the_audit_sees_a_wrong_row(settings_of):
 def test_a_checkpoint_costs_what_changed(settings_of):
     world = World(settings_of(batch_records=5000), Topic(obvious.random_log(4, 4000, 400, 400)), 4)
     world.settle()
+    for _ in range(8):  # the backlog leaves folds due, and a checkpoint does an eighth of them
+        world.topic.extend([{"user": "old", "item": "i2", "timestamp": obvious.START}])
+        world.settle()
     client = world.reader.client
     before = client.redis.hgetall(client.key(1, "pieces"))
     world.topic.extend([{"user": "new", "item": "i1", "timestamp": obvious.START}])
@@ -290,3 +267,31 @@ def test_mirrors_equal_their_tables_after_a_backlog(settings_of):
 def test_tasks_are_only_for_keyed_bolts(settings_of):
     with pytest.raises(SettingsError, match=r"topology.tasks.admit: .* history"):
         Plan(settings_of(tasks={"admit": 2}))
+
+
+def test_a_batch_lingers_for_more_records_unless_it_is_full(settings_of):
+    def batches(**topology):
+        world = World(settings_of(**topology), Topic([]), seed=0)
+        world.settle()
+        for event in obvious.random_log(0, 8):
+            world.topic.extend([event])
+            start = world.now
+            while world.now < start + 3:
+                world.turn()
+        world.settle()
+        ledger = Ledger(world.reader.client, "test")
+        return {sum(cut.offsets.values()) for cut in ledger.journal(ledger.committed())} - {0}
+
+    assert len(batches()) == 8
+    assert batches(linger="1m") == {8}
+    assert min(batches(linger="1m", batch_records=4)) in (3, 4)  # the log may take fewer
+
+
+def test_memory_is_reported_by_the_tasks_that_there_are(settings_of):
+    world = World(settings_of(parallelism=3), Topic(obvious.random_log(0, 50)), seed=0)
+    world.settle()
+    world.deploy(changed(world.settings, parallelism=1))
+    world.run(100)
+    world.settle()
+    held = world.components[Address("similarity", 0)].shard.model.numerators.nbytes
+    assert world.reader.bytes_by_table()["numerators"] == held > 0

@@ -8,6 +8,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import count
 
@@ -17,6 +19,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from pymemcache import Client as Memcached
 
 import obvious
+from cluster.archived import is_finished, read_shelf
 from cluster.deployment import Deployment, until
 from cluster.relay import Relay
 from stormrec import Recommender
@@ -49,6 +52,7 @@ class Shop(Deployment):
         redis = {"server": relay.address}
         super().__init__(stack, folder, "shop", **TEXTBOOK, topology=topology, redis=redis)
         self.relay, self.cue, self._seeds = relay, folder / "cue", count()
+        self.erased = 0
         self.embedded, self.kafka = Recommender(config=TEXTBOOK), Client(self.settings)
         (folder / "src" / "rowdy.py").write_text(ROWDY.format(cue=str(self.cue)))
         topology = folder / "topologies" / "recommender.py"
@@ -57,6 +61,11 @@ class Shop(Deployment):
     def ingest(self, log=None):
         log = log or obvious.random_log(next(self._seeds), 1000, users=400)
         assert self.recommender.ingest(log).accepted == self.embedded.ingest(log).accepted
+
+    def forget(self, user, events):
+        self.recommender.forget(user)
+        self.embedded.forget(user)
+        self.erased += events
 
     def assert_equal(self):
         assert self.cluster.wait(180)["events"] == self.embedded.status()["events"]
@@ -75,6 +84,9 @@ class Shop(Deployment):
         self.ingest()
         until(lambda: self.recommender.similar("i0") and self.reader.standing().epoch > epoch)
         self.assert_equal()
+
+    def finish_archiving(self):
+        until(lambda: is_finished(self.settings), 60)
 
     def command(self, *arguments):
         command = [sys.executable, "-m", "stormrec.cli", *arguments, "--config", self.file]
@@ -193,10 +205,11 @@ def test_forgetting_travels_through_kafka(shop):
         recommender.ingest([{"user": "leaver", "item": item} for item in ("i0", "secret")])
     shop.cluster.wait()
     assert shop.recommender.similar("secret")
-    for recommender in (shop.recommender, shop.embedded):
-        recommender.forget("leaver")
+    shop.forget("leaver", events=2)
     shop.assert_equal()
     assert not shop.recommender.similar("secret")
+    shop.finish_archiving()
+    assert "leaver" not in read_shelf(shop.settings)["user"]
 
 
 def test_memcached_serves_but_never_what_is_stale(shop, stack):
@@ -265,3 +278,27 @@ def test_it_is_submitted_again_with_other_settings(shop):
     assert (len(shop.pids("history")), len(shop.pids("similarity"))) == (1, 3)
     assert shop.recommender.settings.retention.history == 100_000
     assert shop.audit().differences() == []
+
+
+def test_a_rebuild_under_traffic_gives_the_batch_answer_and_fails_no_read(shop):
+    shop.ingest([{"user": "reader", "item": f"i{number}"} for number in range(3)])
+    shop.cluster.wait(180)
+    with ThreadPoolExecutor() as pool:
+        rebuilt = pool.submit(shop.command, "rebuild", "--cluster")
+        while not rebuilt.done():
+            shop.ingest(obvious.random_log(shop.embedded.status()["events"], 20, users=400))
+            for _ in range(10):
+                assert shop.recommender.similar("i0") and shop.recommender.recommend("reader")
+                time.sleep(0.01)
+    assert rebuilt.result().startswith("Rebuilt shop from")
+    client = shop.reader.client
+    assert client.redis.keys(client.key(2, "*")) and not client.redis.keys(client.key(1, "*"))
+
+    shop.cluster.wait(180)
+    shop.finish_archiving()
+    table = read_shelf(shop.settings)
+    assert table.n_unique(["partition", "offset"]) == table.height == shop.cluster.wait()["events"]
+    assert table.height == shop.embedded.status()["events"] - shop.erased
+    for item, others in obvious.textbook_similarities(table.to_dicts()).items():
+        obvious.assert_nearest(shop.recommender.similar(item), others, 5)
+    assert shop.cluster.status()["memory"]["numerators"]

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import redis
 
+from cluster.archived import is_finished
 from stormrec.cluster.audit import Audit
 from stormrec.cluster.kafka.buffers import Buffers
 from stormrec.cluster.kafka.client import Client as KafkaClient
@@ -76,7 +77,8 @@ class ListLog:
         return bool(self._topic.group)
 
     def seek(self, offsets):
-        self.offsets, self._fetched = dict(offsets), dict(offsets)
+        self.offsets = self.first_offsets() | offsets
+        self._fetched = dict(self.offsets)
         self._buffers, self.behind = Buffers(), True
 
     def fill(self, limit, wait):
@@ -132,12 +134,15 @@ class World:
         for address in (*self.plan.all_tasks, SPOUT):
             self._start(address)
 
-    def settle(self):
+    def settle(self, also=lambda: True):
         """Run until every record is readable."""
         for _ in range(20_000):
-            if not self.turn() and self._is_settled():
+            if not self.turn() and self._is_settled() and also():
                 return
         raise AssertionError("the topology never settled")
+
+    def finish_archiving(self):
+        self.settle(lambda: is_finished(self.settings))
 
     def run(self, turns):
         for _ in range(turns):

@@ -6,7 +6,18 @@ numba, Polars and pydantic only inside their functions.
 
 import typer
 
-from stormrec.cli import counters, demo, feed, ingest, offline, queries, serve, stack, upkeep
+from stormrec.cli import (
+    counters,
+    demo,
+    feed,
+    ingest,
+    offline,
+    queries,
+    rebuild,
+    serve,
+    stack,
+    upkeep,
+)
 from stormrec.cli.exits import clean_exits
 
 app = typer.Typer(
@@ -25,6 +36,7 @@ app.add_typer(counters.app)
 app.add_typer(serve.app)
 app.add_typer(offline.app)
 app.add_typer(upkeep.app)
+app.add_typer(rebuild.app)
 app.add_typer(stack.app, name="stack")
 
 

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -60,13 +61,19 @@ class Target:
 
         if not self.cluster:
             return Recommender(self.store(create), self.config)
-        try:
+        with needing_extra():
             return Recommender.connect(self.config)
-        except ModuleNotFoundError as error:
-            raise UnavailableError(
-                f"--cluster needs the package {error.name}. Install stormrec's extra, "
-                "as in: pip install '.[storm]'"
-            ) from None
+
+
+@contextmanager
+def needing_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UnavailableError(
+            f"--cluster needs the package {error.name}. Install stormrec's extra, "
+            "as in: pip install '.[storm]'"
+        ) from None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`stormrec status`, `forget`, `rebuild` and `export`: looking after a store."""
+"""`stormrec status`, `forget` and `export`: looking after a store."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,31 +39,13 @@ def forget(user: Annotated[str, Argument(metavar="USER")], target: Target) -> No
 
 @app.command()
 @command
-def rebuild(target: Target) -> None:
-    """Recompute the model from the log, also under new settings."""
-    from stormrec.embedded import rebuild as rebuilding
-    from stormrec.settings import find_settings
-
-    _require_embedded(target, "rebuild")
-    # Not through a Recommender, which would refuse new settings, or a damaged checkpoint.
-    with progress("Rebuilding") as advance:
-        replica = rebuilding.rebuild(target.store(), find_settings(target.config), advance)
-    say(f"Rebuilt {target.store()} from {counted(replica.engine.events, 'event')}.")
-
-
-@app.command()
-@command
 def export(folder: Annotated[Path, Argument(metavar="FOLDER")], target: Target) -> None:
     """Write the events by day, and the catalogue, as Parquet."""
-    _require_embedded(target, "export")
+    if target.cluster:
+        raise InputError("`stormrec export` works only on an embedded store. Name one with --db.")
     with target.open() as recommender, progress("Exporting") as advance:
         events = recommender.export(folder, on_progress=advance)
     say(f"Exported {counted(events, 'event')} and the catalogue to {folder}.")
-
-
-def _require_embedded(target: Target, name: str) -> None:
-    if target.cluster:
-        raise InputError(f"`stormrec {name}` works only on an embedded store. Name one with --db.")
 
 
 def _shown(name: str, value: Any) -> str:

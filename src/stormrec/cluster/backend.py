@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from stormrec.backend import OnChunk, Report
+from stormrec.backend import OnChunk, OnProgress, Report
 from stormrec.cluster.kafka.client import Client
 from stormrec.cluster.kafka.producer import Producer
 from stormrec.cluster.redis.reader import Reader
@@ -71,6 +71,7 @@ class Cluster:
             "trouble": standing.trouble,
             "delay": standing.progress.delay,
             "stages": self._reader.seconds_by_stage(),
+            "memory": self._reader.bytes_by_table(),
             "rows_read": dict(self._reader.rows_read),
         }
 
@@ -90,6 +91,11 @@ class Cluster:
             return status
         cause = status["trouble"] or f"The lag is {status['lag']:,}."
         raise UnavailableError(f"The topology did not catch up in {seconds:g} s. {cause}")
+
+    def rebuild(self, settings: Settings | None, on_progress: OnProgress | None = None) -> None:
+        from stormrec.cluster.rebuild import rebuild  # needs Polars, which is slow to import
+
+        rebuild(self.settings, settings, on_progress)
 
     def close(self) -> None:
         self._producer.close()

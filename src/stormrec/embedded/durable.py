@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from stormrec.backend import OnChunk, Report
+from stormrec.backend import OnChunk, OnProgress, Report
 from stormrec.embedded import database
 from stormrec.embedded.backend import take_in
 from stormrec.embedded.entries import Entry
 from stormrec.embedded.files import NewRows, paths_in
 from stormrec.embedded.follower import Follower
 from stormrec.embedded.rebuild import rebuild
-from stormrec.embedded.replica import OnProgress, Replica
+from stormrec.embedded.replica import Replica
 from stormrec.embedded.store import Store
 from stormrec.errors import InputError, StoreError, StormrecError
 from stormrec.events.options import ReadOptions

@@ -5,25 +5,19 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 
+from stormrec.backend import OnProgress
 from stormrec.columns.texts import Texts
-from stormrec.embedded.engine import Engine
 from stormrec.embedded.follower import Follower
-from stormrec.embedded.replica import OnProgress
+from stormrec.embedded.gate import Gate
 from stormrec.embedded.store import Store
 from stormrec.errors import InputError, StoreError
-from stormrec.events.frames import to_frame, to_series
-from stormrec.events.ordering import CHUNK_ROWS, concatenate
-from stormrec.events.records import from_dicts
+from stormrec.events.frames import to_series
+from stormrec.events.ordering import CHUNK_ROWS, NO_EVENTS, concatenate
+from stormrec.events.parquet import CATALOGUE, DAY, EVENTS, to_table
 from stormrec.events.schema import Events, Kind
-from stormrec.stages.admit import Admit
-from stormrec.stages.clean import Clean
-from stormrec.stages.stage import Batch
 from stormrec.state.model import Model
-
-_COLUMNS = ("user", "item", "action", "timestamp", "value", "id", "session", "context")
 
 
 def export(backend: Follower, folder: Path, on_progress: OnProgress | None = None) -> int:
@@ -40,9 +34,9 @@ def export(backend: Follower, folder: Path, on_progress: OnProgress | None = Non
             staged.mkdir()
             with backend.reading() as model:
                 catalogue = _catalogue(model)
-            catalogue.write_parquet(staged / "catalogue.parquet")
+            catalogue.write_parquet(staged / CATALOGUE)
             with closing(backend.connection()) as store, store.reading():
-                count = _by_day(_admitted(store, on_progress), scratch, staged / "events")
+                count = _by_day(_admitted(store, on_progress), scratch, staged / EVENTS)
             staged.replace(target)
     except (OSError, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
@@ -60,15 +54,11 @@ def _catalogue(model: Model) -> pl.DataFrame:
 
 def _admitted(store: Store, on_progress: OnProgress | None) -> Iterator[Events]:
     """The log's events without the duplicates, in large parts."""
-    engine = Engine(store.head.read_settings(), flow=(Clean, Admit))
-    parts, rows = [from_dicts([], 0, str)[0]], 0
+    gate, parts, rows = Gate(store.head.read_settings()), [NO_EVENTS], 0
     for entry in store.entries():
-        # Records do not know their rows, so here each carries its row as its value.
-        numbered = entry.events._replace(value=np.arange(entry.events.size, dtype=np.float64))
-        if admitted := engine.apply(Batch(entry.last), numbered).get("admitted"):
-            events = admitted.heads[admitted.heads["kind"] == Kind.EVENT]
-            parts.append(entry.events.take(events["value"].astype(np.int64)))
-            rows += len(events)
+        events = gate.admit(entry.events)
+        parts.append(events.take((events.kind == Kind.EVENT).nonzero()[0]))
+        rows += parts[-1].size
         if rows >= CHUNK_ROWS:
             yield concatenate(parts)
             parts, rows = [], 0
@@ -81,12 +71,11 @@ def _admitted(store: Store, on_progress: OnProgress | None) -> Iterator[Events]:
 def _by_day(parts: Iterator[Events], scratch: Path, folder: Path) -> int:
     """By way of files in `scratch`, so that a late event does not get a file of its own."""
     files, count = [], 0
-    time = (pl.col("timestamp") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
     for number, events in enumerate(parts):
         files.append(scratch / f"{number}.arrow")
-        to_frame(events).select(_COLUMNS).with_columns(time).write_ipc(files[-1], compression="lz4")
+        to_table(events).write_ipc(files[-1], compression="lz4")
         count += events.size
     folder.mkdir()
-    days = pl.PartitionBy(folder, key={"day": pl.col("timestamp").dt.date()}, include_key=False)
+    days = pl.PartitionBy(folder, key={"day": DAY}, include_key=False)
     pl.scan_ipc(files, glob=False).sink_parquet(days, mkdir=True)
     return count

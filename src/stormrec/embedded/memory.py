@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from stormrec.backend import OnChunk, Report
+from stormrec.backend import OnChunk, OnProgress, Report
 from stormrec.embedded.backend import Embedded, take_in
 from stormrec.embedded.engine import Engine
 from stormrec.errors import StoreError
@@ -31,6 +31,9 @@ class InMemory(Embedded):
 
     def write(self, events: Events) -> None:
         self._write(events)
+
+    def rebuild(self, settings: Settings | None, on_progress: OnProgress | None = None) -> None:
+        raise StoreError('Only a store has a log to rebuild from: Recommender("shop.db").')
 
     def close(self) -> None:
         self._closed = True

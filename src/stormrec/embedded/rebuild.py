@@ -3,7 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
-from stormrec.embedded.replica import OnProgress, Replica
+from stormrec.backend import OnProgress
+from stormrec.embedded.replica import Replica
 from stormrec.embedded.store import Store
 from stormrec.settings import Settings
 

@@ -4,17 +4,15 @@ import logging
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from stormrec.backend import OnProgress
 from stormrec.embedded.engine import Engine
 from stormrec.embedded.entries import Entry
 from stormrec.embedded.store import Head, Store
 from stormrec.settings import Settings
 from stormrec.state.checkpoint import Checkpointer
-
-OnProgress = Callable[[int, int], None]
-"""Takes how many batches are done, and of how many."""
 
 _WORK_PER_CHECKPOINT = 12  # times the cost of the last one, which bounds their share of the time
 _LEAST_WORK = 1.0  # seconds

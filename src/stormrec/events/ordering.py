@@ -16,7 +16,7 @@ from stormrec.events.schema import Events, Reject
 CHUNK_ROWS = 250_000
 MEMORY_BYTES = 256 << 20  # runs beyond this wait in temporary files
 _MARKS_PER_CHUNK = 1000
-_NO_EVENTS = draft_of([], np.empty(0, np.uint8), np.empty(0), {})
+NO_EVENTS = draft_of([], np.empty(0, np.uint8), np.empty(0), {})
 
 
 class Runs:
@@ -37,7 +37,7 @@ class Runs:
     def __iter__(self) -> Iterator[Chunk]:
         for events, fields in zip_longest(self._merged(), self._rejects):
             rejects = list(map(Reject, *map(Texts.to_list, fields))) if fields else []
-            yield events or _NO_EVENTS, rejects
+            yield events or NO_EVENTS, rejects
 
     def _keep(self, runs: list[list[Array]]) -> None:
         for arrays in runs:
@@ -45,7 +45,7 @@ class Runs:
             self._events.append(
                 Events._make(
                     Texts(next(rest), next(rest)) if isinstance(like, Texts) else next(rest)
-                    for like in _NO_EVENTS
+                    for like in NO_EVENTS
                 )
             )
             if fields := [Texts(data, next(rest)) for data in rest]:

@@ -54,7 +54,7 @@ def _of_backend(facts: Mapping[str, Any]) -> Iterator[Metric]:
     yield Gauge("stormrec_events_applied", "Events in the model, by any route.", facts["events"])
     yield Gauge("stormrec_kafka_lag_records", "Whose effects are not yet readable.", facts["lag"])
     yield _by(Counter, "stage_seconds", "Time at work.", "stage", facts.get("stages", {}))
-    yield _by(Gauge, "table_bytes", "The embedded model's size.", "table", facts.get("memory", {}))
+    yield _by(Gauge, "table_bytes", "The model's size.", "table", facts.get("memory", {}))
     if "running" in facts:
         yield Gauge("stormrec_topology_running", "1 if its spout lives.", facts["running"])
         yield Counter("stormrec_dead_letters", "Rejected by the topology.", facts["dead_letters"])

@@ -37,16 +37,22 @@ class Topology(Section):
     checkpoint_interval: Duration = "5s"
     batch_records: int = Field(default=50_000, ge=1, le=1_000_000)
     batch_bytes: int = Field(default=16_000_000, ge=1_000, le=256_000_000)
+    linger: Duration | None = None
+    """The least time between two batches that are not full."""
     batches_in_flight: int = Field(default=4, ge=1, le=64)
     timeout: Duration = "30s"
     """After which a batch counts as lost."""
     journal: int = Field(default=0, ge=0)
     """For how many checkpoints to remember how their batches were cut."""
+    archive: str | None = None
+    """A folder that all workers share. Default: `archive` in `STORMREC_HOME`."""
 
     @model_validator(mode="after")
-    def _check_timeout(self) -> Self:
+    def _check_durations(self) -> Self:
         if not 5 <= seconds(self.timeout) <= 3600:
             raise ValueError("timeout must be from 5s to 1h")
+        if self.linger and seconds(self.linger) > 60:
+            raise ValueError("linger must be at most 1m")
         return self
 
 

@@ -1,6 +1,5 @@
 """The services of one home, started and stopped together or one by one."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,8 @@ from signal import SIGTERM, Signals
 
 import psutil
 from filelock import FileLock
-from platformdirs import user_data_path
 
+from stormrec.cluster.home import default_home
 from stormrec.errors import InputError, StoreError, UnavailableError
 from stormrec.stack import processes, programs
 from stormrec.stack.ports import Ports, is_free
@@ -35,8 +34,7 @@ class Stack:
     """
 
     def __init__(self, home: Path | None = None, port_offset: int | None = None) -> None:
-        chosen = home or os.environ.get("STORMREC_HOME") or user_data_path("stormrec")
-        self.home = Path(chosen).expanduser().resolve()
+        self.home = (home or default_home()).expanduser().resolve()
         self.logs = self.home / "logs"
         self.ports = self._remembered_ports() if port_offset is None else Ports(port_offset)
         self._daemons = {

@@ -24,6 +24,7 @@ class Admit(Stage):
         "touches",  # by user: TOUCH and context, for each event that is of interest or against it
         "probes",  # by user: what the ranker is to learn from, see `choose_probes`
         "admitted",  # by item: the events that count, and the catalogue changes among them
+        "counted",  # one row, unless all records count: whether each of them does
     )
     owns = ("clock", "ids", "tombstones")
 
@@ -36,6 +37,7 @@ class Admit(Stage):
         clock, given = clocks.heads[0], {}
         before = float(clock["now"])
         if (records := streams.get("records")) is not None:
+            records.heads["row"] = np.arange(records.size)  # each clean task counted from 0
             admitted = self._forget(batch, self._drop_duplicates(records, clock), clock)
             batch.repeats = records.size - admitted.size
             recent, items, rows, users, touches = _admit(clocks.heads, clocks.tails, admitted.heads)
@@ -44,6 +46,10 @@ class Admit(Stage):
                 "touches": Rows(users, touches, touching.offsets[: len(rows) + 1], touching.tails),
                 "admitted": Rows(items, *admitted[1:]),
             }
+            if batch.repeats:
+                counted = np.zeros(records.size, np.bool_)
+                counted[admitted.heads["row"]] = True
+                given["counted"] = Rows.of_tails(ONLY, counted, np.array([0, records.size]))
             if self.settings.ranker.learn:
                 given["probes"] = choose_probes(users, touches, clock["probes"])
                 clock["probes"] += given["probes"].size

@@ -1,5 +1,7 @@
 """Replace text with keys, and actions with weights. Ids are hashed here and nowhere after."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stormrec.columns.index import distinct
@@ -17,7 +19,7 @@ from stormrec.state.model import Model
 class Clean(Stage):
     name = "clean"
     takes = ("events",)
-    gives = (
+    gives: Sequence[str] = (
         "records",  # by event id: RECORD, and its context, for `context_of`
         "item_names",  # by item: its id as text
         "item_changes",  # by item: the JSON of each catalogue change among `records`

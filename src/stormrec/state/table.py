@@ -85,6 +85,10 @@ class Table:
         self.delete(keys)
         return keys
 
+    def unsaved(self) -> Array:
+        """The keys of the rows that have changed since the last `save`."""
+        return self._keys[: self._count][self._unsaved[: self._count]]
+
     def save(self, whole: Array) -> Rows:
         """What changed since the last call, and all of the key groups that `whole` marks.
 

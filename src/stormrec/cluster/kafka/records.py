@@ -64,4 +64,6 @@ def to_events(streams: dict[str, Rows], set_aside: Callable[[list[DeadLetter]], 
         letters.append(DeadLetter(reason, partition, offset, record[:_LONGEST_SHOWN]))
     if letters:
         set_aside(letters)
-    return {"events": events}
+    valid = np.delete(np.arange(records.size), [int(reject.place) for reject in rejects])
+    places = Rows.of_heads(records.keys[valid], origins["partition"][valid])
+    return {"events": events, "origins": places}

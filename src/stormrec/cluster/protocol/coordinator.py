@@ -159,6 +159,8 @@ class Coordinator:
         ready = source.fill(limit, 0.005 if flights else 0.05)
         if flights and ready < min(limit, _WORTH_OVERLAPPING):
             return 0.005
+        if 0 < ready < limit and self._pace.lingers(now):
+            return 0.01
         records, number, now = source.take(limit), self._last.number + 1, self._clock()
         if source.offsets != self._last.offsets:
             self._launch(self._pace.flowing(number, now, source.behind), records, False)

@@ -19,6 +19,7 @@ class Pace:
         self._topology = topology
         self._interval = seconds(topology.checkpoint_interval)
         self._slow = seconds(topology.timeout) / 4
+        self._linger = seconds(topology.linger) if topology.linger else 0.0
         self._cap = _FIRST_CAP
         self.restart(0.0)
 
@@ -30,6 +31,10 @@ class Pace:
 
     def limit(self, records_so_far: int) -> int:
         return min(batch_limit(records_so_far), self._cap, self._topology.batch_records)
+
+    def lingers(self, now: float) -> bool:
+        """Whether a batch that is not full should wait for more records."""
+        return now < self._moved + self._linger
 
     def shrink(self) -> None:
         """A batch that is too large to finish in time would otherwise be tried for ever."""

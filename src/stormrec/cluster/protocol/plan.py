@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stormrec.cluster.archive.stages import Archiving, CleanAndCopy
 from stormrec.columns.index import KEY_GROUPS, key_groups
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.errors import SettingsError
 from stormrec.settings import Settings
 from stormrec.stages.flow import FLOW
+from stormrec.stages.stage import Stage
 from stormrec.state.model import Model
+
+STAGES: tuple[type[Stage], ...] = (CleanAndCopy, *FLOW[1:], Archiving)
+"""The flow, with the archive in place of the embedded store's log."""
 
 
 class Address(NamedTuple):
@@ -41,7 +46,7 @@ class Plan:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         model = Model(settings)
-        stages = [stage(settings, model) for stage in FLOW]
+        stages = [stage(settings, model) for stage in STAGES]
         self.stages = {stage.name: stage for stage in stages}
         self.first = stages[0].name
         self.edges = [Edge(SPOUT.component, self.first, [], [], False)]
@@ -73,7 +78,8 @@ class Plan:
 
     def only_serves(self, component: str) -> bool:
         """Whether no state depends on it, so that it can rest while there is a backlog."""
-        return not (self.stages[component].owns or self.out_of(component))
+        lasting = self.stages[component].owns or component == Archiving.name
+        return not (lasting or self.out_of(component))
 
     def groups(self, address: Address) -> Array:
         """Which key groups are the task's."""

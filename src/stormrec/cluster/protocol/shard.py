@@ -15,7 +15,6 @@ from stormrec.stages.stage import Streams
 from stormrec.state.checkpoint import Checkpointer
 from stormrec.state.model import Model, is_served
 
-_ROWS_AT_ONCE = 4096  # Redis answers no query while it writes
 _MOST_PARTS = 256
 _NO_KEYS = np.empty(0, np.uint64)
 _REDIS = "Redis"
@@ -46,6 +45,10 @@ class Shard:
         Checkpointer(mirrors).load(ledger.pieces(checkpoint, mirrors, np.full(KEY_GROUPS, True)))
         for table in mirrors.values():
             table.durable = False
+
+    @property
+    def memory(self) -> dict[str, int]:
+        return {name: table.nbytes for name, table in self.model.tables.items() if not table.is_new}
 
     def repair(self, writer: Writer) -> None:
         """Take the served rows back to the checkpoint: the replay may cut its batches otherwise."""
@@ -88,9 +91,7 @@ class Shard:
             self._saved = order.batch.number
 
     def _publish(self, writer: Writer, name: str, keys: Array) -> None:
-        for start in range(0, len(keys), _ROWS_AT_ONCE):
-            rows = self.model.get(name, keys[start : start + _ROWS_AT_ONCE])
-            writer.put(name, rows, self._saved)
+        writer.put(name, self._owned[name], keys, self._saved)
 
 
 class _Keys:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from stormrec.cluster.archive.shard import ArchiveShard
+from stormrec.cluster.archive.stages import Archiving
 from stormrec.cluster.protocol.inbox import Inbox, merge
 from stormrec.cluster.protocol.messages import (
     GREETING,
@@ -98,7 +100,8 @@ class Task:
         # Kept if still good: a load that outlasts the timeout must not begin again for ever.
         if not self.shard or self.shard.at != checkpoint:
             self.shard = None  # frees its memory first
-            self.shard = Shard(self._plan, self._address, self._ledger, checkpoint)
+            kind = ArchiveShard if self._address.component == Archiving.name else Shard
+            self.shard = kind(self._plan, self._address, self._ledger, checkpoint)
         self.shard.repair(self._writer)
         edges, tasks = self._plan.into(self._address.component), self._plan.tasks
         self._early, self._late = (
@@ -122,7 +125,7 @@ class Task:
                 self.shard.store(self._writer, order, given)
                 self._seconds += time.perf_counter() - start
                 if order.checkpoint:
-                    self._writer.report(self._address, self._seconds)
+                    self._writer.report(self._address, self._seconds, self.shard.memory)
                     self._seconds = 0.0
             self._applied = not self._applied
             self._ack(tickets)

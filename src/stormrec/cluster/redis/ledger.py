@@ -13,8 +13,8 @@ from stormrec.cluster.protocol.messages import Checkpoint, Cut, EpochEnded
 from stormrec.cluster.redis.client import Client
 from stormrec.cluster.redis.writer import Progress, Writer, encode
 from stormrec.columns.kernel import Array
-from stormrec.errors import StoreError, StormrecError, UnavailableError
-from stormrec.settings import check_meaning
+from stormrec.errors import SettingsError, StoreError, StormrecError, UnavailableError
+from stormrec.settings import Settings, check_meaning, load_settings
 from stormrec.settings.cluster import CLUSTER_SECTIONS
 from stormrec.state.checkpoint import FORMAT_VERSION, Piece
 
@@ -49,18 +49,35 @@ class Ledger:
         check_meaning(json.loads(meaning), client.settings, f"The model of {name!r}")
         return msgspec.json.decode(checkpoint, type=Checkpoint)
 
+    def checkpoint(self) -> Checkpoint | None:
+        """The committed one, whatever its settings."""
+        (stored,) = self._state("checkpoint")
+        return msgspec.json.decode(stored, type=Checkpoint) if stored else None
+
+    def check_replaceable(self) -> None:
+        """A running topology cannot take on settings of another meaning."""
+        client = self._client
+        with client.reaching():
+            running = client.redis.exists(client.key("lease"))
+        try:
+            if running:
+                self.committed()
+        except SettingsError:
+            raise SettingsError(
+                f"These settings change the meaning of the model, which the running topology "
+                f"{client.settings.topology.name!r} cannot follow. Kill it, rebuild, and submit "
+                "it with them. Queries are answered meanwhile, and events wait in Kafka."
+            ) from None
+
     def begin(self, checkpoint: Checkpoint) -> str:
         """Fence out every earlier epoch. Returns the new one's name."""
         settings, (last, stored) = self._client.settings, self._state("epoch", "checkpoint")
         epoch = f"{epoch_number(last) + 1}-{secrets.token_hex(4)}"
-        model = settings.model_dump_json(exclude=set(CLUSTER_SECTIONS))
-        edition = hashlib.sha256(f"{FORMAT_VERSION}{model}".encode()).hexdigest()[:16]
         # Only the very first checkpoint may be absent.
         parent = encode(checkpoint) if stored or checkpoint.number else b""
         self._client.run(
             ("begin",), self._owner, epoch, parent, encode(checkpoint), checkpoint.generation,
-            edition, "format", FORMAT_VERSION, "meaning", json.dumps(settings.meaning()),
-            "settings", model, "progress", encode(Progress(checkpoint.offsets)),
+            *description(settings, checkpoint),
         )  # fmt: skip
         return epoch
 
@@ -126,6 +143,30 @@ class Ledger:
     def _state(self, *fields: str) -> list[bytes]:
         with self._client.reaching():
             return self._client.redis.hmget(self._client.key("state"), fields)
+
+
+def model_of(settings: Settings) -> str:
+    return settings.model_dump_json(exclude=set(CLUSTER_SECTIONS))
+
+
+def with_model(own: Settings, model: str | bytes) -> Settings:
+    """Our own servers, and the settings that `model_of` gave."""
+    servers = {section: getattr(own, section) for section in CLUSTER_SECTIONS}
+    return load_settings(json.loads(model) | servers)
+
+
+def meaning_of(settings: Settings) -> str:
+    return json.dumps(settings.meaning(), sort_keys=True)  # so that a script can compare two
+
+
+def description(settings: Settings, checkpoint: Checkpoint) -> tuple[object, ...]:
+    """The edition of a model's settings, and then the fields of `state` that describe it."""
+    model = model_of(settings)
+    edition = hashlib.sha256(f"{FORMAT_VERSION}{model}".encode()).hexdigest()[:16]
+    return (
+        edition, "format", FORMAT_VERSION, "meaning", meaning_of(settings),
+        "settings", model, "progress", encode(Progress(checkpoint.offsets)),
+    )  # fmt: skip
 
 
 def epoch_number(epoch: bytes | None) -> int:

@@ -1,6 +1,7 @@
 """The served tables, read through this process's memory, then Memcached, then Redis."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -10,15 +11,14 @@ import msgspec
 import numpy as np
 
 from stormrec.cluster.caches import Memcached, Recent
+from stormrec.cluster.protocol.plan import STAGES
 from stormrec.cluster.redis.client import Client
-from stormrec.cluster.redis.ledger import check_format, epoch_number
+from stormrec.cluster.redis.ledger import check_format, epoch_number, with_model
 from stormrec.cluster.redis.writer import Progress
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import BYTE, Rows
 from stormrec.errors import UnavailableError
-from stormrec.settings import Settings, load_settings
-from stormrec.settings.cluster import CLUSTER_SECTIONS
-from stormrec.stages.flow import FLOW
+from stormrec.settings import Settings
 from stormrec.state.model import Model
 from stormrec.state.table import Table
 
@@ -66,7 +66,13 @@ class Reader:
     def seconds_by_stage(self) -> dict[str, float]:
         with self.client.reaching():
             spent = self.client.redis.hgetall(self.client.key("seconds"))
-        return {stage.name: float(spent.get(stage.name.encode(), 0)) for stage in FLOW}
+        return {stage.name: float(spent.get(stage.name.encode(), 0)) for stage in STAGES}
+
+    def bytes_by_table(self) -> dict[str, int]:
+        """In all tasks, their copies of others' tables included, at the last checkpoint."""
+        with self.client.reaching():
+            tasks = self.client.redis.hvals(self.client.key("memory"))
+        return dict(sum((Counter(json.loads(task)) for task in tasks), Counter[str]()))
 
     def no_model(self) -> UnavailableError:
         client = self.client
@@ -86,8 +92,7 @@ class Reader:
     def _adopt_settings(self) -> None:
         version, published = self._state("format", "settings")
         check_format(version, self.client)
-        own = {section: getattr(self.settings, section) for section in CLUSTER_SECTIONS}
-        self.settings = load_settings(json.loads(published) | own)
+        self.settings = with_model(self.settings, published)
         self._layouts = Model(self.settings).tables
 
     def _state(self, *fields: str) -> list[Any]:

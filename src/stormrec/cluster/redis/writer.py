@@ -13,10 +13,12 @@ from stormrec.cluster.redis.client import Client
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.state.checkpoint import Piece
+from stormrec.state.table import Table
 
 LIST_MILLISECONDS = 2000
 """How long a ready list is young enough to serve."""
 
+_ROWS_AT_ONCE = 4096  # Redis answers no query while it writes
 _BYTES_AT_ONCE = 1 << 21
 
 encode = msgspec.json.encode
@@ -41,10 +43,12 @@ class Writer:
         """Renew the lease, and tell readers of any progress."""
         self._run(("beat",), *((encode(progress), int(flowing)) if progress else ()))
 
-    def put(self, table: str, rows: Rows, since: int) -> None:
+    def put(self, name: str, table: Table, keys: Array, since: int) -> None:
         """`since` is the batch of the last checkpoint that the rows' task saved or loaded."""
-        # Random, since a Redis that lost its last writes would count to the same version again.
-        self._run(("rows", "put"), *_columns(rows), table, since, secrets.token_hex(8))
+        for start in range(0, len(keys), _ROWS_AT_ONCE):
+            rows = table.get(keys[start : start + _ROWS_AT_ONCE])
+            # Random, since a Redis that lost its last writes would count to the same version again.
+            self._run(("rows", "put"), *_columns(rows), name, since, secrets.token_hex(8))
 
     def put_lists(self, rows: Rows) -> None:
         if rows.size:
@@ -65,8 +69,8 @@ class Writer:
             size, total = size + len(piece.data), total + 1
         self._run(("stage",), str(task), total, *arguments)
 
-    def report(self, task: Address, seconds: float) -> None:
-        self._run(("spent",), task.component, seconds)
+    def report(self, task: Address, seconds: float, memory: dict[str, int]) -> None:
+        self._run(("spent",), task.component, seconds, str(task), encode(memory))
 
     def commit(self, parent: Checkpoint, new: Checkpoint, tasks: int, cuts: list[Cut]) -> None:
         kept = self._client.settings.topology.journal

@@ -16,3 +16,4 @@ for _, piece in ipairs(redis.call('HKEYS', of_generation('staged'))) do
   redis.call('HDEL', of_generation('pieces'), piece)
 end
 redis.call('UNLINK', of_generation('staged'), of_generation('savers'))
+redis.call('UNLINK', prefix .. 'memory') -- this epoch may have other tasks

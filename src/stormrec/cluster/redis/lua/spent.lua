@@ -1,2 +1,4 @@
 -- Adds ARGV[4] to the seconds that the bolt ARGV[3] has been at work.
 redis.call('HINCRBYFLOAT', prefix .. 'seconds', ARGV[3], ARGV[4])
+-- Then come the task, and the bytes of its tables.
+redis.call('HSET', prefix .. 'memory', ARGV[5], ARGV[6])

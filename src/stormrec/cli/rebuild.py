@@ -1,0 +1,87 @@
+"""`stormrec rebuild`: once, on a schedule, or to load history into a new cluster."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from stormrec.cli.options import Reader, Target, command, needing_extra
+from stormrec.cli.output import counted, note, progress, say
+from stormrec.cli.rejects import say_rejects
+from stormrec.errors import InputError, StormrecError
+
+app = Typer()
+
+History = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[HISTORY]...",
+        help="With --cluster: files of events, or a store's export, to fill a new archive with.",
+    ),
+]
+Every = Annotated[
+    str | None, Option(metavar="DURATION", help="Rebuild again and again, as in 6h or 1d.")
+]
+
+
+@app.command()
+@command
+def rebuild(target: Target, reader: Reader, history: History = None, every: Every = None) -> None:
+    """Recompute the model from the log or the archive, also under new settings."""
+    from stormrec.settings.fields import seconds
+
+    try:
+        period = seconds(every or "inf")
+    except ValueError as error:
+        raise InputError(f"--every: {error}.") from None
+    if history:
+        _load(target, history, reader)
+    due = time.monotonic() + period
+    _rebuild(target)
+    while due < float("inf"):
+        time.sleep(max(due - time.monotonic(), 0))
+        due = time.monotonic() + period
+        try:
+            _rebuild(target)
+        except StormrecError as error:  # it changed nothing, and the next may succeed
+            note(f"Error: {error}")
+
+
+def _rebuild(target: Target) -> None:
+    from stormrec.settings import Settings, find_settings
+
+    # Not through a Recommender, which would refuse new settings, or a damaged checkpoint.
+    settings = find_settings(target.config)
+    with progress("Rebuilding") as advance:
+        if target.cluster:
+            with needing_extra():
+                from stormrec.cluster.rebuild import rebuild as on_cluster
+
+            own = settings or Settings()
+            name, events = own.topology.name, on_cluster(own, settings, advance)
+        else:
+            from stormrec.embedded.rebuild import rebuild as on_store
+
+            name = str(target.store())
+            events = on_store(target.store(), settings, advance).engine.events
+    say(f"Rebuilt {name} from {counted(events, 'event')}.")
+
+
+def _load(target: Target, paths: list[Path], reader: Reader) -> None:
+    from stormrec.events.options import ReadOptions
+    from stormrec.settings import load_settings
+
+    if not target.cluster:
+        raise InputError("History loads only into a new cluster. For a store, use `ingest`.")
+    with needing_extra():
+        from stormrec.cluster.archive.history import load_history
+
+    with progress("Archiving"):
+        options = ReadOptions(**reader.keywords())
+        reports = load_history(load_settings(target.config), paths, options)
+    say(f"Archived {counted(sum(each.accepted - each.repeats for each in reports), 'record')}.")
+    for report in reports:
+        if report.rejected:
+            say(f"Rejected {counted(report.rejected, 'row')}:")
+            say_rejects(report)

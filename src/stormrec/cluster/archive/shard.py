@@ -1,0 +1,73 @@
+"""The archive's part in the protocol: stage at a checkpoint, and publish once it is committed."""
+
+import logging
+import time
+
+from stormrec.cluster.archive.folder import Folder, Segment
+from stormrec.cluster.protocol.messages import Checkpoint, EpochEnded, Order
+from stormrec.cluster.protocol.plan import Address, Plan
+from stormrec.cluster.protocol.shard import Shard
+from stormrec.cluster.redis.ledger import Ledger
+from stormrec.cluster.redis.writer import Writer
+from stormrec.columns.rows import Rows
+from stormrec.errors import StoreError
+
+log = logging.getLogger(__name__)
+
+# Erasing reads the whole archive while the stream waits, so it is done in short turns.
+_TURN, _PAUSE = 0.1, 0.8  # seconds
+
+
+class ArchiveShard(Shard):
+    def __init__(
+        self, plan: Plan, address: Address, ledger: Ledger, checkpoint: Checkpoint
+    ) -> None:
+        super().__init__(plan, address, ledger, checkpoint)
+        self._folder, self._ledger = Folder(plan.settings), ledger
+        self._segment = Segment(checkpoint, [])
+        self._awaited: int | None = None  # the batch of a checkpoint that is staged
+        self._to_erase, self._erase_due = 0, 0.0
+
+    def repair(self, writer: Writer) -> None:
+        self._publish_committed(writer, self._segment.start)
+
+    def store(self, writer: Writer, order: Order, given: dict[str, Rows]) -> None:
+        # The spout orders no checkpoint before it has committed the one before.
+        if self._awaited is not None:
+            committed = self._ledger.checkpoint()
+            if committed and (committed.epoch, committed.number) == (writer.epoch, self._awaited):
+                self._publish_committed(writer, committed)
+            elif order.checkpoint:
+                raise EpochEnded("the archive's last checkpoint is not the committed one")
+        if given:
+            self._segment.batches.append(given)
+        if order.checkpoint:
+            self._folder.stage(writer.epoch, order.batch.number, self._segment)
+            self._segment.batches, self._awaited = [], order.batch.number
+        if self._to_erase and time.monotonic() >= self._erase_due:
+            self._erase()
+        super().store(writer, order, given)
+
+    def _publish_committed(self, writer: Writer, committed: Checkpoint) -> None:
+        staged = self._folder.staged()
+        writer.check()  # after the listing, which so has no file of a later epoch
+        if self._folder.staged_for(committed) in staged:
+            from stormrec.cluster.archive.upkeep import publish  # Polars is slow to import
+
+            publish(self._folder, committed)
+        with self._folder.locked() as manifest:
+            for file in staged:
+                file.unlink(missing_ok=True)
+        self._segment.start, self._awaited = committed, None
+        self._to_erase = manifest.forgotten if manifest.unerased(manifest.forgotten) else 0
+
+    def _erase(self) -> None:
+        from stormrec.cluster.archive.upkeep import erase
+
+        forgotten, self._to_erase = self._to_erase, 0
+        try:
+            if erase(self._folder, forgotten, _TURN):
+                self._to_erase = forgotten
+        except StoreError as error:  # tried again after the next checkpoint
+            log.error("Cannot erase forgotten users. %s", error)
+        self._erase_due = time.monotonic() + _PAUSE
