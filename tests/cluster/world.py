@@ -156,7 +156,7 @@ class World:
         if waiting and self.random.random() < 0.9:
             sender, receiver = link = self.random.choice(waiting)
             self._call(receiver, "receive", sender, *self._links[link].popleft())
-        elif self._news:
+        elif self._news and SPOUT not in self.frozen:  # its news waits for it
             self._call(SPOUT, *self._news.popleft())
         else:
             self.now += 0.02 if waiting else 0.3

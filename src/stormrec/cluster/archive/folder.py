@@ -71,13 +71,14 @@ class Folder:
         self._manifest = self.path / "manifest.json"
         self._staged, self._work = self.path / ".staged", self.path / ".work"
 
-    def stage(self, epoch: str, number: int, segment: Segment) -> None:
+    def stage(self, epoch: str, number: int, segment: Segment) -> Path:
         """It means nothing until the checkpoint of this epoch and number is committed."""
         with self.reaching():
             self._staged.mkdir(parents=True, exist_ok=True)
             file = self._staged / f"{epoch}-{number}"
             file.write_bytes(pack(segment))
             _sync(file, self._staged)
+        return file
 
     def staged(self) -> list[Path]:
         with self.reaching():

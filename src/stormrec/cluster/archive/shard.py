@@ -42,11 +42,18 @@ class ArchiveShard(Shard):
         if given:
             self._segment.batches.append(given)
         if order.checkpoint:
-            self._folder.stage(writer.epoch, order.batch.number, self._segment)
-            self._segment.batches, self._awaited = [], order.batch.number
+            self._stage_segment(writer, order)
         if self._to_erase and time.monotonic() >= self._erase_due:
             self._erase()
-        super().store(writer, order, given)
+
+    def _stage_segment(self, writer: Writer, order: Order) -> None:
+        file = self._folder.stage(writer.epoch, order.batch.number, self._segment)
+        self._segment.batches, self._awaited = [], order.batch.number
+        try:
+            super().store(writer, order, {})
+        except EpochEnded:  # this task was frozen, and its successor may have tidied up already
+            file.unlink(missing_ok=True)
+            raise
 
     def _publish_committed(self, writer: Writer, committed: Checkpoint) -> None:
         staged = self._folder.staged()
