@@ -159,3 +159,15 @@ def test_redis_cluster_is_refused(tmp_path):
                 Recommender.connect({"redis": {"server": ports.address("redis")}})
         finally:
             redis.kill()
+
+
+def test_a_batch_that_the_broker_refuses_is_never_reported_as_written(stack):
+    limit = {"num_partitions": 1, "replication_factor": 1, "configs": {"max.message.bytes": "2000"}}
+    with closing(KafkaAdminClient(bootstrap_servers=stack.ports.address("kafka"))) as admin:
+        admin.create_topics({"narrow-events": limit})
+        admin.wait_for_topics(["narrow-events"])
+    with Recommender.connect(config_for(stack, "narrow")) as recommender:
+        assert recommender.ingest({"user": "ann", "item": "tea"}).accepted == 1
+        with pytest.raises(UnavailableError, match="MessageSizeTooLarge"):
+            recommender.ingest(obvious.random_log(0, 200))
+        assert recommender.ingest({"user": "ann", "item": "cup"}).accepted == 1

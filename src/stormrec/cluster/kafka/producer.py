@@ -1,18 +1,24 @@
 """Writing to Kafka. Each call returns once all in-sync replicas have its records."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-from kafka import KafkaProducer
+import numpy as np
+from kafka import KafkaProducer, TopicPartition
+from kafka.errors import BrokerResponseError
 
+from stormrec.cluster.kafka import packing
 from stormrec.cluster.kafka.client import PATIENCE_MS, Client
 from stormrec.cluster.kafka.records import DeadLetter, headers_of
+from stormrec.columns.texts import Texts
 from stormrec.events.records import to_json
-from stormrec.events.schema import Events
+from stormrec.events.schema import Events, Kind
 
 _RECORDS_AT_ONCE = 20_000  # the producer's own buffer has no limit
+_HEADERS = Texts.of_bytes([packing.headers_bytes(headers_of(kind)) for kind in Kind])
 
 
 class Producer:
@@ -24,20 +30,29 @@ class Producer:
         self.patience = 4 * PATIENCE_MS / 1000  # seconds to wait for acknowledgements
 
     def write(self, events: Events) -> None:
+        topic = self._client.topic
         for start in range(0, events.size, _RECORDS_AT_ONCE):
             part = events.cut(start, min(start + _RECORDS_AT_ONCE, events.size))
-            # A catalogue change has no user. Keyed by item, an item's changes stay in order.
-            pairs = zip(part.user.to_bytes(), part.item.to_bytes(), strict=True)
-            keys = [user or item for user, item in pairs]
-            headers = map(headers_of, part.kind.tolist())
-            self._send(self._client.topic, zip(to_json(part), keys, headers, strict=True))
+            keys, values = part.user, Texts.of_bytes(to_json(part))
+            if part.kind.any():  # keyed by item, an item's catalogue changes stay in order
+                pairs = zip(part.user.to_bytes(), part.item.to_bytes(), strict=True)
+                keys = Texts.of_bytes([user or item for user, item in pairs])
+            headers = _HEADERS.take(part.kind.astype(np.int64))
+            with self._sending() as (producer, futures):
+                partitions = len(producer.partitions_for(topic))
+                for number, records in packing.batches(keys, values, headers, partitions):
+                    futures.append(
+                        packing.enqueue(producer, TopicPartition(topic, number), records)
+                    )
 
     def write_dead_letters(self, letters: list[DeadLetter]) -> None:
-        records = (
-            (msgspec.json.encode(letter), b"%d:%d" % (letter.partition, letter.offset))
-            for letter in letters
-        )
-        self._send(self._client.dead_letters, records)
+        with self._sending() as (producer, futures):
+            for letter in letters:
+                value, key = (
+                    msgspec.json.encode(letter),
+                    b"%d:%d" % (letter.partition, letter.offset),
+                )
+                futures.append(producer.send(self._client.dead_letters, value, key))
 
     def close(self) -> None:
         with self._lock:
@@ -45,15 +60,21 @@ class Producer:
                 self._producer.close(timeout=1)
             self._producer = None
 
-    def _send(self, topic: str, records: Iterable[tuple[Any, ...]]) -> None:
-        """Each record is a value, a key and perhaps headers."""
+    @contextmanager
+    def _sending(self) -> Iterator[tuple[Any, list[Any]]]:
+        """The producer, and a list for the futures of what it is given. Then waits for those."""
+        futures: list[Any] = []
         with self._client.reaching():
             producer = self._connect()
-            futures = [producer.send(topic, *record) for record in records]
-            producer.flush(timeout=self.patience)
-            for future in futures:
-                if not future.succeeded():
-                    future.get(timeout=1)
+            try:
+                yield producer, futures
+                producer.flush(timeout=self.patience)
+                for future in futures:
+                    if not future.succeeded():
+                        future.get(timeout=1)
+            except BrokerResponseError:
+                self.close()  # after some refusals, an idempotent producer fails for good
+                raise
 
     def _connect(self) -> Any:
         with self._lock:
@@ -63,7 +84,7 @@ class Producer:
                     **self._client.options(),
                     delivery_timeout_ms=2 * PATIENCE_MS,
                     max_block_ms=PATIENCE_MS,
-                    batch_size=1 << 18,
+                    batch_size=packing.BATCH_BYTES,
                     metrics_enabled=False,
                     linger_ms=50,  # a flush cuts it short
                 )

@@ -71,7 +71,8 @@ class Pace:
         else:
             self._cap = min(self._cap * 2, self._topology.batch_records)
         if order.checkpoint:
-            self._checkpoint_due = now + self._interval
+            # A backlog changes the same hot rows again and again, and every second counts there.
+            self._checkpoint_due = now + self._interval * (1 if order.live else 2)
         # A sweep holds up the batches behind it, so it gets only a small share of the time.
         if order.batch.sweep:
             self._sweep_due = now + min(max(100 * took, 5), 60)
