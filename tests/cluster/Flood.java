@@ -3,7 +3,7 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** Fills a topic ten times as fast as Python can. Arguments: server, topic, count. */
+/** Fills a topic through Kafka's own producer. Arguments: server, topic, count. */
 public class Flood {
     public static void main(String[] arguments) {
         Map<String, Object> options = Map.of(

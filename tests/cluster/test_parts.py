@@ -90,7 +90,7 @@ def test_a_batch_is_capped_by_bytes_but_never_empty():
 
 def test_batches_shrink_until_they_finish_in_time():
     pace = Pace(load_settings({}).topology)
-    order, first = pace.flowing(1, 0, backlog=True), pace.limit(10**9)
+    order, first = pace.flowing(1, 0, True, 0), pace.limit(10**9)
     pace.done(order, False, now=20, took=20)
     assert pace.limit(10**9) < first
     for _ in range(10):

@@ -4,6 +4,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
+from kafka import KafkaProducer
 from redis import Redis
 
 import obvious
@@ -11,7 +12,6 @@ from cluster.deployment import Deployment, until
 from cluster.harness import free_port_offset
 from stormrec import Recommender, UnavailableError
 from stormrec.cluster.kafka.client import Client
-from stormrec.cluster.kafka.producer import Producer
 from stormrec.stack import HOST, Ports, Stack, services
 
 SECRETS = {"STORMREC_KAFKA_PASSWORD": "kafka-sesame", "STORMREC_REDIS_PASSWORD": "redis-sesame"}
@@ -75,8 +75,9 @@ def test_a_local_run_gives_the_embedded_neighbours(deployment):
     log, embedded = obvious.random_log(0), Recommender(config={"preset": "textbook"})
     embedded.ingest(log)
     deployment.recommender.ingest(log)
-    with closing(kafka := Client(deployment.settings)), closing(Producer(kafka)) as producer:
-        producer._send(kafka.topic, [(b"not JSON", b"u1")])
+    kafka = Client(deployment.settings)
+    with closing(KafkaProducer(**kafka.options())) as producer:
+        producer.send(kafka.topic, b"not JSON", b"u1").get(timeout=30)
 
     run = deployment.project.start_sparse("run", STORMREC_CONFIG=str(deployment.file))
     try:

@@ -20,7 +20,7 @@ from stormrec.state.model import TOMBSTONE
 log = logging.getLogger(__name__)
 
 SMALL_ROWS = 50_000  # a folder has at most one file of fewer
-_MOST_MERGED = 1_000_000  # rows; the stream waits while they are written
+_MOST_MERGED = 200_000  # rows; the stream waits while they are written
 _PLACE = ("timestamp", "partition", "offset", "sequence")
 _SEQUENCE = pl.col("sequence")
 

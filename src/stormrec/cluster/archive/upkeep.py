@@ -2,12 +2,13 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from itertools import chain, takewhile
 
 import numpy as np
 
 from stormrec.cluster.archive.folder import Folder, Manifest, Segment
-from stormrec.cluster.archive.shelves import Shelves
+from stormrec.cluster.archive.shelves import SMALL_ROWS, Shelves
 from stormrec.cluster.archive.stages import counted_of, originals_of
 from stormrec.cluster.protocol.messages import Checkpoint, Offsets
 from stormrec.columns.rows import Rows
@@ -23,7 +24,8 @@ def publish(folder: Folder, committed: Checkpoint) -> Manifest:
             if gap := lacking(manifest, segment.start):
                 log.error("The archive in %s has a gap: %s.", folder.path, gap)
                 manifest.gap = manifest.gap or gap
-            _add(Shelves(folder, manifest), segment, manifest.offsets)
+            for batches in _runs(segment):
+                _add(Shelves(folder, manifest), batches, manifest.offsets)
             for partition, offset in committed.offsets.items():
                 manifest.offsets[partition] = max(offset, manifest.offsets.get(partition, 0))
             folder.save(manifest)
@@ -55,9 +57,18 @@ def erase(folder: Folder, forgotten: int, seconds: float) -> bool:
         return 0 < len(manifest.unerased(forgotten)) < len(files)
 
 
-def _add(shelves: Shelves, segment: Segment, held: Offsets) -> None:
-    if not (batches := segment.batches):
-        return
+def _runs(segment: Segment) -> Iterator[list[dict[str, Rows]]]:
+    """A few batches at a time, since text takes far more memory once it is unpacked."""
+    run, rows = [], 0
+    for batch in segment.batches:
+        run.append(batch)
+        rows += batch["origins"].size
+        if rows >= SMALL_ROWS or batch is segment.batches[-1]:
+            yield run
+            run, rows = [], 0
+
+
+def _add(shelves: Shelves, batches: list[dict[str, Rows]], held: Offsets) -> None:
     origins = Rows.concat([batch["origins"] for batch in batches])
     wanted = np.concatenate([counted_of(batch) for batch in batches])
     # The model goes back after a rebuild, or if Redis loses writes. The archive never does.

@@ -163,7 +163,10 @@ class Coordinator:
             return 0.01
         records, number, now = source.take(limit), self._last.number + 1, self._clock()
         if source.offsets != self._last.offsets:
-            self._launch(self._pace.flowing(number, now, source.behind), records, False)
+            uncommitted = self._last.records + records.size - self._committed.records
+            self._launch(
+                self._pace.flowing(number, now, source.behind, uncommitted), records, False
+            )
         elif not flights and (order := self._pace.idle(number, now)):
             self._launch(order, records, settles=order.checkpoint)
         return 0.0

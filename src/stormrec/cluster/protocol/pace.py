@@ -11,6 +11,7 @@ from stormrec.stages.stage import Batch
 _QUIET = 0.2  # seconds without a record, after which the stream is settled
 _PULSE = 1.0  # between empty batches, by which a lost task is noticed
 _MOST_UNPUBLISHED = 2.0  # seconds for which a backlog's rows are merged before they are written
+_MOST_UNCOMMITTED = 600_000  # records, which the archive holds in memory
 _FIRST_CAP, _LEAST_CAP = 4096, 64
 
 
@@ -40,8 +41,10 @@ class Pace:
         """A batch that is too large to finish in time would otherwise be tried for ever."""
         self._cap = max(self._cap // 2, _LEAST_CAP)
 
-    def flowing(self, number: int, now: float, backlog: bool) -> Order:
-        """For a batch that moves the stream on."""
+    def flowing(self, number: int, now: float, backlog: bool, uncommitted: int) -> Order:
+        """For a batch that moves the stream on, to so many records since the last commit."""
+        if uncommitted >= _MOST_UNCOMMITTED and self._checkpoint_due < math.inf:
+            self._checkpoint_due = now
         sweep, checkpoint = now >= self._sweep_due, now >= self._checkpoint_due
         publish = checkpoint or not backlog or now >= self._publish_due
         # Neither comes due again until this one is done.
