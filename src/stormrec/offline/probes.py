@@ -48,7 +48,7 @@ def choose_probes(log: Events, settings: Settings, most: int) -> tuple[list[Prob
         )
     chosen = np.random.default_rng(0).choice(rows.to_numpy(), min(most, len(rows)), replace=False)
     events = log.take(np.sort(chosen).astype(np.int64))
-    if events.time[-1] == log.time[0]:
+    if log.time[rows[-1]] == log.time[0]:
         raise InputError(
             "The events all have one time, so none can be predicted from earlier ones. "
             "Name the column of their times with --column timestamp=NAME."
