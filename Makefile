@@ -47,3 +47,16 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet -e '.[storm,dev]'
 	@grep -q LEIN_ROOT $(BIN)/activate || echo 'export LEIN_ROOT=1' >> $(BIN)/activate
 	@touch $@ .venv/.with-core
+
+# make bench LOGS="a.parquet b.parquet" OPTIONS="--only reads"
+.PHONY: bench
+bench: .venv/.with-storm-dev .venv-peers/.with-peers programs
+	$(if $(call needs,wrk,wrk),$(call apt_install,wrk))
+	$(BIN)/python benchmarks/compare.py $(LOGS) $(OPTIONS)
+
+# One of rtrec's dependencies is compiled as it is installed.
+.venv-peers/.with-peers: benchmarks/peers/requirements.txt | $(BIN)/pip
+	$(if $(call needs,cc,gcc),$(call apt_install,build-essential python3-dev))
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r $<
+	@touch $@

@@ -9,13 +9,13 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from cluster.deployment import Deployment, losing_writes, until
-from cluster.harness import free_port_offset
+from cluster.harness import Project, free_port_offset
 from servers import Server
 from stormrec import Recommender
 from stormrec.demo import Shop
 from stormrec.stack import Stack
 
-__all__ = ["Deployment", "Server", "fresh_stack", "losing_writes", "until"]
+__all__ = ["Deployment", "Project", "Server", "fresh_stack", "losing_writes", "until"]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""What durability costs: python benchmarks/store.py LOG
+"""A store's checkpoints, size and time to open: python benchmarks/store.py LOG
 
-The stores are made in a temporary folder; set TMPDIR to measure another disk.
+compare.py has the rates of ingest. The stores are made in a temporary folder; set TMPDIR to measure
+another disk.
 """
 
 import argparse
@@ -64,10 +65,9 @@ def ingest(store: Path, sources: list[Path] | list[pl.DataFrame]) -> tuple[Cost,
     return total, checkpoints
 
 
-def report_rate(title: str, events: int, total: Cost, checkpoints: Cost) -> None:
+def report_share(title: str, total: Cost, checkpoints: Cost) -> None:
     print(
-        f"{title}: {events / total.seconds:,.0f} events/s ({events / total.cpu:,.0f} per CPU "
-        f"second), {checkpoints.seconds / total.seconds:.1%} of the time in checkpoints "
+        f"{title}: {checkpoints.seconds / total.seconds:.1%} of the time in checkpoints "
         f"({checkpoints.cpu / total.cpu:.1%} of the CPU)"
     )
 
@@ -84,9 +84,9 @@ def main() -> None:
             Path(folder, f"{name}.db") for name in ("small", "whole", "batched")
         )
         ingest(small, [events.head(SMALL_STORE)])  # also compiles whatever has to be
-        report_rate("Whole file", events.height, *ingest(whole, [log]))
+        report_share("Whole file", *ingest(whole, [log]))
         batches = list(events.iter_slices(BATCH))
-        report_rate(f"Batches of {BATCH:,}", events.height, *ingest(batched, batches))
+        report_share(f"Batches of {BATCH:,}", *ingest(batched, batches))
         for title, store in (("whole file", whole), ("batches", batched)):
             size = store.stat().st_size
             seconds, cpu = map(
