@@ -14,7 +14,7 @@ MISSING = $(strip \
 apt_install = $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
 
-.PHONY: test lint demo setup programs
+.PHONY: test lint demo setup programs requirements
 
 test: lint programs
 	$(BIN)/pytest
@@ -29,6 +29,9 @@ demo: .venv/.with-core
 	$(BIN)/stormrec demo
 
 setup: .venv/.with-storm-dev programs
+
+requirements:
+	$(PYTHON) virtualenvs/generate.py
 
 programs:
 	$(if $(MISSING),$(call apt_install,$(MISSING)))
