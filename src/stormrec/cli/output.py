@@ -10,6 +10,12 @@ from typing import Any, TextIO
 # Control characters, line separators, and the marks that reorder what is shown.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
+_COMPILING_ONCE = "Compiling for this machine: about half a minute, on first use only."
+_COMPILING_EACH_TIME = (
+    "Compiling for this machine: about half a minute. To do so only once, set NUMBA_CACHE_DIR "
+    "to a folder that you can write in."
+)
+
 Advance = Callable[[int, int], None]
 """Takes how much is done, and of how much."""
 
@@ -77,10 +83,11 @@ def explain_compiling() -> None:
     class Notice(event.Listener):
         given = False
 
-        def on_start(self, _: event.Event) -> None:
+        def on_start(self, started: event.Event) -> None:
             if not Notice.given:
                 Notice.given = True
-                note("Compiling for this machine: up to half a minute, on first use only.")
+                is_kept = started.data["dispatcher"].stats.cache_path
+                note(_COMPILING_ONCE if is_kept else _COMPILING_EACH_TIME)
 
         def on_end(self, _: event.Event) -> None:
             pass
