@@ -7,6 +7,7 @@ import sys
 import zipfile
 from datetime import date, datetime, time
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -15,6 +16,7 @@ import zstandard
 from events.readings import NOW, accepted, column, outcome
 from stormrec.errors import InputError
 from stormrec.events.files import delimited
+from stormrec.events.schema import Kind
 from stormrec.events.source import read
 
 EVENTS = [
@@ -144,6 +146,53 @@ def test_a_sheet_is_read_by_its_cells(write):
         {"user": 17850, "item": "007", "timestamp": datetime(2024, 3, 5, 8, 26)}
     )
     assert reject.place.endswith("row 4")
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#DIV/0!"])
+def test_a_failed_formula_rejects_its_row(error, write):
+    log = [["user", "item", "value", "note"], ["a", "i", error, "x"], ["b", error, "2", "x"]]
+    log += [["c", "i", "3", error]]
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for (row, at), cell in np.ndenumerate(np.array(log, object)):
+            if cell == error:
+                sheet.write_formula(row + 1, at + 2, "=1/0", value=error)
+            else:
+                sheet.write(row + 1, at + 2, cell)
+    for content in (buffer.getvalue(), "\n".join(map(",".join, log))):
+        rows, rejects = outcome(write(content))
+        assert [row["user"] for row in rows] == ["c"]
+        assert [reject.reason.split(" is a spreadsheet")[0] for reject in rejects] == log[0][2:0:-1]
+        assert outcome(write(content), Kind.ITEM)[0] == []
+
+
+@pytest.mark.parametrize("remark", ["```", "(2 rows)", '"Exported, by Ann"'])
+def test_a_remark_under_a_catalogue_is_no_item(remark, write):
+    rows, (reject,) = outcome(write(f"```csv\nitem,title\na,Kettle\nb,\n{remark}\n"), Kind.ITEM)
+    assert [row["item"] for row in rows] == ["a", "b"]
+    assert reject.record == remark
+
+
+@pytest.mark.parametrize(
+    ("spelling", "options"),
+    [
+        ("25/03/2027", {}),
+        ("Mar 25 2027", {}),
+        ("20270325", {}),
+        ("46471", {"time_format": "excel"}),
+    ],
+)
+def test_an_expiry_is_spelled_like_a_timestamp(spelling, options, write):
+    path = write(f"item,expires\na,{spelling}\nb,\n")
+    clean = [{"item": "a", "expires": "2027-03-25"}, {"item": "b"}]
+    assert accepted(path, kind=Kind.ITEM, **options) == accepted(clean, kind=Kind.ITEM)
+
+
+def test_an_expiry_is_never_taken_for_1970_and_an_epoch_stays(write):
+    with pytest.raises(InputError, match="--time-format excel"):
+        outcome(write("item,expires\na,46471\n"), Kind.ITEM)
+    rows, (reject,) = outcome(write("item,expires\na,1805932800000000\nb,soon\n"), Kind.ITEM)
+    assert (rows[0]["context"], reject.record) == ({"expires": "1805932800000000"}, "b,soon")
 
 
 REFUSALS = {

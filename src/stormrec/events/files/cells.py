@@ -6,20 +6,27 @@ import numpy as np
 import polars as pl
 
 from stormrec.columns.kernel import Array
+from stormrec.events.dates import Dates
+from stormrec.events.files.catalogue import expiries, not_items
 from stormrec.events.files.header import Header
 from stormrec.events.files.numbers import Numbers
 from stormrec.events.ids import LOST_DIGITS
 from stormrec.events.progress import Progress
 from stormrec.events.rules import Chunk, Describe, Faults
+from stormrec.events.schema import Kind
 from stormrec.events.tables import Table
 
+ERROR = "#ERROR!"  # for an error cell whose kind is not known
+_ERRORS = [
+    *(ERROR, "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"),
+    *("#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"),
+]
 _IDS = ("user", "item", "id", "session")
 # Taken at their word, these would make one user of all the visitors who have no id.
-_NOTHING = ["NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "undefined"]
+_NOTHING = ["NULL", "null", "\\N", "NA", "N/A", "n/a", "<NA>", "None", "undefined"]
 _NOT_A_NUMBER = ["NaN", "nan"]
 _DRESSED_ID = r'^(?:(-?[0-9]+)[.,]00?|="(.*)")$'  # 17850.0, ="007"
 _ROUNDED_ID = r"^-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"  # 1.23457E+18
-_TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 
 
 class Cells(NamedTuple):
@@ -36,6 +43,7 @@ class TextTable:
         self, header: Header, name: str, unit: str, progress: Progress, *, comma_is_likely: bool
     ) -> None:
         self._names = header.names
+        self._is_catalogue = progress.kind == Kind.ITEM
         self._prefix = f"{name}, {unit}"
         columns = [column for column in header.names if column]
         self._halves = (
@@ -46,6 +54,7 @@ class TextTable:
         self._table = Table(columns, progress, name)
         self._fields = {column: field for field, column in self._table.mapping.items()}
         self._numbers = Numbers(progress.options.decimal_comma, comma_is_likely)
+        self._dates = Dates(progress.options, in_file=True)
 
     def chunk(self, cells: Cells) -> Chunk:
         frame = cells.frame.select(
@@ -56,19 +65,30 @@ class TextTable:
         kept = self._data_rows(frame, cells.faults)
         if len(kept) < frame.height:
             frame = frame[kept]
+        faults = self._errors(frame)
+        faults |= {int(np.searchsorted(kept, row)): fault for row, fault in cells.faults.items()}
         if self._halves:
             frame = frame.with_columns(_joined(*self._halves)).drop(self._halves)
-        faults = {int(np.searchsorted(kept, row)): fault for row, fault in cells.faults.items()}
 
         def place(row: int) -> str:
             return f"{self._prefix} {cells.numbers[kept[row]]}"
 
-        if "title" in self._table.mapping:
-            item, title = (pl.col(self._table.mapping[field]) for field in ("item", "title"))
-            totals = frame.select(item.str.contains(_TOTAL) & title.is_null()).to_series()
-            faults |= dict.fromkeys(totals.arg_true(), "the row is a total")
+        def record(row: int) -> str:
+            return cells.record(int(kept[row]))
+
+        if self._is_catalogue:
+            faults = not_items(frame, self._table.mapping, record) | faults
         frame = pl.DataFrame([self._tidy(column, faults, place) for column in frame])
-        return self._table.chunk(frame, faults, place, lambda row: cells.record(int(kept[row])))
+        return self._table.chunk(frame, faults, place, record)
+
+    def _errors(self, frame: pl.DataFrame) -> Faults:
+        """Rows where a formula failed. In an event's context, that is only a text."""
+        return {
+            row: f"{column.name} is a spreadsheet's error, such as #N/A"
+            for column in frame
+            if self._is_catalogue or column.name in self._fields or column.name in self._halves
+            for row in column.is_in(_ERRORS).arg_true()
+        }
 
     def _data_rows(self, frame: pl.DataFrame, faults: Faults) -> Array:
         """All but empty rows, and the header again where files were joined."""
@@ -85,6 +105,8 @@ class TextTable:
 
     def _tidy(self, column: pl.Series, faults: Faults, place: Describe) -> pl.Series:
         field = self._fields.get(column.name)
+        if self._is_catalogue and column.name.lower() == "expires":
+            return expiries(column, self._dates, place)
         if field in (None, "title", "category", "context"):
             return self._numbers.in_context(column)
         nothing = column.is_in(_NOTHING if field == "value" else _NOTHING + _NOT_A_NUMBER)

@@ -1,5 +1,6 @@
 """The sheet of a workbook that holds the log."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from stormrec.errors import InputError
-from stormrec.events.files.cells import Cells, TextTable
+from stormrec.events.files.cells import ERROR, Cells, TextTable
 from stormrec.events.files.header import SEARCHED_ROWS, find_header
 from stormrec.events.progress import Progress
 from stormrec.events.rules import Chunk
@@ -54,9 +55,18 @@ def _sheets(data: bytes, name: str, wanted: str | None) -> dict[str, pl.DataFram
             book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
             for sheet in ([wanted] if wanted else book.sheet_names)
         ]
-        return {
-            s.name: s.to_polars() for s in sheets if s.width and (wanted or s.visible == "visible")
-        }
+        return {s.name: _texts(s) for s in sheets if s.width and (wanted or s.visible == "visible")}
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot read the workbook {name} ({reason}). Save it again.") from None
+
+
+def _texts(sheet: fastexcel.ExcelSheet) -> pl.DataFrame:
+    """With a mark in each error cell, which would otherwise pass for an empty one."""
+    cells, failed = sheet.to_arrow_with_errors()
+    frame = pl.DataFrame(cells)
+    rows = defaultdict(list)
+    for error in failed.errors if failed else ():
+        row, column = error.offset_position
+        rows[column].append(row)
+    return frame.with_columns(frame.to_series(c).scatter(rows[c], ERROR) for c in rows)
