@@ -35,15 +35,19 @@ def use_shipped_code() -> None:
     Storm unpacks each submit in a new folder, and numba keeps compiled kernels by their path.
     """
     shipped = Path(sys.path[-1]) / "stormrec"  # streamparse has just added the unpacked jar
-    digest = _digest(shipped)
+    lasting = lasting_folder(shipped, user_cache_path("stormrec"))
     found = importlib.util.find_spec("stormrec")
     installed = Path(found.origin).parent if found and found.origin else shipped
-    if installed != shipped and _digest(installed) == digest:
+    if installed != shipped and _digest(installed) == lasting.name:
         return
-    lasting = user_cache_path("stormrec") / "code" / digest
     with suppress(OSError):  # another component was quicker, or there is nowhere to write
         _copy(shipped, lasting)
     sys.path.insert(0, str(lasting if lasting.exists() else shipped.parent))
+
+
+def lasting_folder(package: Path, cache: Path) -> Path:
+    """Where the copy of this very code is kept."""
+    return cache / "code" / _digest(package)
 
 
 def _digest(package: Path) -> str:

@@ -22,6 +22,7 @@ import obvious
 from cluster.archived import is_finished, read_shelf
 from cluster.deployment import Deployment, until
 from cluster.relay import Relay
+from cluster.worker import BareWorker
 from stormrec import Recommender
 from stormrec.cluster.kafka.client import Client
 
@@ -57,6 +58,8 @@ class Shop(Deployment):
         (folder / "src" / "rowdy.py").write_text(ROWDY.format(cue=str(self.cue)))
         topology = folder / "topologies" / "recommender.py"
         topology.write_text("import rowdy\n" + topology.read_text())
+        self.worker = BareWorker(folder / "worker", self.name)
+        self.worker.serve(self.project)
 
     def ingest(self, log=None):
         log = log or obvious.random_log(next(self._seeds), 1000, users=400)
@@ -116,6 +119,14 @@ def test_it_gives_the_embedded_answers(shop, stack):
     component = psutil.Process(shop.pids("history")[0])
     assert "STORMREC_CONFIG" not in component.environ()
     assert str(shop.file.parent) not in component.cwd()
+
+
+def test_a_worker_needs_only_its_requirements_and_the_jar(shop, stack):
+    shop.assert_equal()
+    programs = {psutil.Process(pid).cmdline()[0] for pid in stack.component_pids()}
+    assert programs == {str(shop.worker.python)}
+    assert shop.worker.finds("numba", "stormrec", "bolts", "pytest", "scipy") == ["numba"]
+    assert (shop.worker.code / "stormrec" / "recommender.py").exists()
 
 
 def test_a_reader_takes_the_models_settings_from_the_topology(shop):
