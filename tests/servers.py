@@ -32,11 +32,11 @@ class Reply(NamedTuple):
 class Server:
     """Runs a command that prints its address. Keyword arguments are environment variables."""
 
-    def __init__(self, *arguments: object, **variables: str) -> None:
+    def __init__(self, *arguments: object, command: list[str] = COMMAND, **variables: str) -> None:
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("STORMREC_")}
         self.process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments), "--port", "0"],
+            [*command, *map(str, arguments), "--port", "0"],
             env=inherited | variables,
             stdout=subprocess.PIPE,
             stderr=self._log,
