@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 def run(monkeypatch, capsys):
     monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
     monkeypatch.setattr(exits, "_drop_output", lambda: None)
-    monkeypatch.setattr("stormrec.cli.options.explain_compiling", lambda: None)
+    monkeypatch.setattr("stormrec.cli.command.explain_compiling", lambda: None)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["stormrec", *arguments])
@@ -143,12 +143,16 @@ def test_a_missing_file_makes_no_store(run):
         ("rebuild --every often", "not a positive duration"),
         ("export out --cluster", "only on an embedded store"),
         ("export .", "not an empty folder"),
+        ("evaluate log.csv --report nowhere/report.html", "no folder nowhere"),
+        ("features log.csv --out nowhere/out.parquet", "no folder nowhere"),
+        ("recommend u1 --config typo.toml", "Did you mean neighbours?"),
         ("demo --db stormrec.db", "would mix"),
     ],
 )
 def test_a_mistake_gets_one_line(run, command, words):
     write_csv("log.csv", LOG[:5])
     Path("bad.csv").write_text("user,item\n,a\n")
+    Path("typo.toml").write_text("[similarity]\nneighbors = 3")
     with Recommender("stormrec.db") as store:
         store.ingest(LOG[:5])
     outcome = run(*command.split())

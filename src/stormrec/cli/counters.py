@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from stormrec.cli.options import AsJson, At, Target, command, pairs
+from stormrec.cli.command import command
+from stormrec.cli.options import AsJson, At, Target, pairs
 from stormrec.cli.output import say_json, say_table
 
 app = Typer()

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from stormrec.cli.options import Target, command
+from stormrec.cli.command import command
+from stormrec.cli.options import Target
 from stormrec.cli.output import progress, say, say_table
 from stormrec.cli.serve import DEFAULT_HOST, DEFAULT_PORT
 from stormrec.errors import StormrecError, UnavailableError

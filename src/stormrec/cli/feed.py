@@ -1,17 +1,21 @@
 """`stormrec feed`: events into Kafka."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from stormrec.cli.options import ConfigFile, Reader, Target, command
+from stormrec.cli.command import command
+from stormrec.cli.options import ConfigFile, Reader, Target
 from stormrec.cli.output import counted, progress, say
-from stormrec.cli.rejects import say_rejects
+from stormrec.cli.report import say_rejects
 from stormrec.errors import InputError
 
 if TYPE_CHECKING:
+    from stormrec.backend import Report
+    from stormrec.events.schema import Events
+    from stormrec.events.source import Reading
     from stormrec.recommender import Recommender
 
 app = Typer()
@@ -40,37 +44,40 @@ def feed(
     """Send events to the topology's Kafka topic: at full speed, unless told otherwise."""
     if speed and (rate or not files):
         raise InputError("--speed replays a file by its own times. Give a file, and no --rate.")
+    target = Target(config, cluster=True)
     with (
-        Target(config, cluster=True).open() as recommender,
+        target.open() as recommender,
         progress(files[0] if files else "Generated traffic, until Ctrl-C") as advance,
     ):
         from stormrec.backend import Report
         from stormrec.cluster.feeder import Feeder
-        from stormrec.events.source import ReadOptions, read
+        from stormrec.events.source import read
 
-        report, options, start = Report(), ReadOptions(**reader.keywords()), time.monotonic()
+        report, options, start = Report(), reader.options(), time.monotonic()
 
         def show(sent: int) -> None:
             if totals := [total for total in (limit, files and report.total) if total]:
                 advance(sent + report.rejected, min(totals))
 
         feeder = Feeder(recommender.backend.write, rate, speed, show)
-        for source in [files] if files else _generated(recommender, rate):
-            reading = read(source, arrival=time.time(), options=options)
-            report.total = reading.total
-            for events, rejects in reading:
-                report.add_rejects(rejects)
-                feeder.feed(
-                    events.cut(0, min(events.size, limit - feeder.sent)) if limit else events
-                )
-                if feeder.sent == limit:
-                    break
+        sources = [files] if files else _generated(recommender, rate)
+        readings = (read(source, arrival=time.time(), options=options) for source in sources)
+        for turn, events in enumerate(_accepted(readings, report)):
+            feeder.feed(events.cut(0, min(events.size, limit - feeder.sent)) if limit else events)
+            if not turn:
+                target.note_if_unread(recommender)
             if feeder.sent == limit:
                 break
     say(f"Sent {counted(feeder.sent, 'event')} in {time.monotonic() - start:.1f} s.")
-    if report.rejected:
-        say(f"Rejected {counted(report.rejected, 'row')}:")
-        say_rejects(report)
+    say_rejects(report)
+
+
+def _accepted(readings: Iterable["Reading"], report: "Report") -> Iterator["Events"]:
+    for reading in readings:
+        report.total = reading.total
+        for events, rejects in reading:
+            report.add_rejects(rejects)
+            yield events
 
 
 def _generated(recommender: "Recommender", rate: float | None) -> Iterator[Any]:

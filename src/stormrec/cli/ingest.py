@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from stormrec.cli.options import AsJson, Reader, Target, command
+from stormrec.cli.command import command
+from stormrec.cli.options import AsJson, Reader, Target
 from stormrec.cli.output import counted, note, progress, say, say_json, say_table
-from stormrec.cli.rejects import rejects_file, say_rejects
+from stormrec.cli.report import columns_line, rejects_file, say_rejects
 from stormrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def ingest(
     with rejects_file(rejects) as keep, target.open(create=True) as recommender:
         report = _load(recommender.ingest, files, keywords, keep, count_actions)
         weights = recommender.settings.actions
+        target.note_if_unread(recommender)
     actions = {
         action: {
             "events": count,
@@ -79,6 +81,7 @@ def items(
     _require(files)
     with rejects_file(rejects) as keep, target.open(create=True) as recommender:
         report = _load(recommender.update_items, files, keywords, keep)
+        target.note_if_unread(recommender)
     _conclude(report, "item", {}, as_json)
 
 
@@ -124,7 +127,7 @@ def _conclude(report: "Report", noun: str, actions: dict[str, Any], as_json: boo
 
 def _say_report(report: "Report", noun: str, actions: dict[str, Any]) -> None:
     if report.columns:
-        say("Columns: " + ", ".join(f"{field}={name}" for field, name in report.columns.items()))
+        say(columns_line(report.columns))
     if actions:
         say("Actions:")
         shown = list(actions.items())[:_ACTIONS_SHOWN]
@@ -134,9 +137,7 @@ def _say_report(report: "Report", noun: str, actions: dict[str, Any]) -> None:
     say(f"Accepted {counted(report.accepted, noun)}.")
     if report.repeats:
         say(f"{report.repeats:,} of them did not count: a known id, or a forgotten user.")
-    if report.rejected:
-        say(f"Rejected {counted(report.rejected, 'row')}:")
-        say_rejects(report)
+    say_rejects(report)
 
 
 def _weight(action: dict[str, Any]) -> str:

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 from typer import Option, Typer
 
+from stormrec.cli.command import command
 from stormrec.cli.ingest import Files
-from stormrec.cli.options import AsJson, ConfigFile, Reader, command
+from stormrec.cli.options import AsJson, ConfigFile, Reader
 from stormrec.cli.output import counted, note, progress, say, say_json, say_table
+from stormrec.cli.report import columns_line
 from stormrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,9 +43,9 @@ def features(
     from stormrec.offline.features import FeatureLog
     from stormrec.settings import load_settings
 
-    _spare(out, [*files, catalogue, config])
+    _check_output(out, [*files, catalogue, config])
     log = FeatureLog(load_settings(config), only or ())
-    for changes in _catalogue(catalogue):
+    for changes in _catalogue(catalogue, reader):
         log.describe(changes)
     with progress(out.name) as advance:
         reading = _read(files, reader)
@@ -77,10 +79,10 @@ def evaluate(
     from stormrec.events.ordering import concatenate
     from stormrec.offline import evaluation
     from stormrec.offline.output import replacing
-    from stormrec.offline.report import html_of
+    from stormrec.offline.report import html_of, table_of, verdict_of
     from stormrec.settings import load_settings
 
-    _spare(report, [*files, catalogue, config, compare])
+    _check_output(report, [*files, catalogue, config, compare])
     candidates = {"live": load_settings(config)}
     if compare:
         candidates[f"live, {compare.name}"] = load_settings(compare)
@@ -89,40 +91,46 @@ def evaluate(
         if not parts:
             raise InputError("The log has no events, so there is nothing to evaluate.")
         found = evaluation.evaluate(
-            concatenate(parts), candidates, _catalogue(catalogue), probes, n,
+            concatenate(parts), candidates, _catalogue(catalogue, reader), probes, n,
             lambda share: advance(int(1000 * share), 1000),
         )  # fmt: skip
     if as_json:
-        say_json(msgspec.to_builtins(found))
+        say_json(asdict(found))
     else:
         say(f"{counted(found.events, 'event')}, {found.probes:,} predicted. ± is a standard error.")
-        say_table(evaluation.table_of(found))
-        say(" ".join([evaluation.verdict_of(found), *found.notes]))
+        say_table(table_of(found))
+        say(verdict_of(found))
     if report:
         with replacing(report) as draft:
             draft.write_text(html_of(found, ", ".join(Path(f).name for f in files)), "utf-8")
         note(f"Wrote {report}.")
 
 
-def _spare(out: Path | None, inputs: list[str | Path | None]) -> None:
+def _check_output(out: Path | None, inputs: list[str | Path | None]) -> None:
+    """Before the replay, which may be long."""
+    if out and not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent} for {out.name}. Make it first.")
     paths = [Path(name) for name in inputs if name]
     if out and out.exists() and any(path.exists() and out.samefile(path) for path in paths):
         raise InputError(f"{out} is read by this command, and would be lost. Name a new file.")
 
 
 def _read(files: list[str], reader: Reader) -> "Reading":
-    from stormrec.events.source import ReadOptions, read
+    from stormrec.events.source import read
 
-    reading = read(files, arrival=time.time(), options=ReadOptions(**reader.keywords()))
-    note("Columns: " + ", ".join(f"{field}={name}" for field, name in reading.mapping.items()))
+    reading = read(files, arrival=time.time(), options=reader.options())
+    note(columns_line(reading.mapping))
     return reading
 
 
-def _catalogue(path: Path | None) -> list["Events"]:
+def _catalogue(path: Path | None, reader: Reader) -> list["Events"]:
     from stormrec.events.schema import Kind
     from stormrec.events.source import read
 
-    return list(_valid(read(path, arrival=time.time(), kind=Kind.ITEM))) if path else []
+    if not path:
+        return []
+    options = Reader(day_first=reader.day_first).options()  # the others describe the log
+    return list(_valid(read(path, arrival=time.time(), kind=Kind.ITEM, options=options)))
 
 
 def _valid(reading: "Reading") -> Iterator["Events"]:

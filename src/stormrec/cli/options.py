@@ -1,19 +1,18 @@
 """Options that several commands share."""
 
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from stormrec.cli.output import explain_compiling
+from stormrec.cli.output import note
 from stormrec.errors import InputError, StoreError, UnavailableError
 
 if TYPE_CHECKING:
+    from stormrec.events.options import ReadOptions
     from stormrec.recommender import Recommender
 
 DEFAULT_STORE = Path("stormrec.db")
@@ -64,14 +63,23 @@ class Target:
         with needing_extra():
             return Recommender.connect(self.config)
 
+    def note_if_unread(self, recommender: "Recommender") -> None:
+        """After a write: Kafka takes records whether or not a topology reads them."""
+        if self.cluster:
+            try:
+                if not recommender.status()["running"]:
+                    note("No topology is running, so this waits in Kafka. Run `sparse submit`.")
+            except UnavailableError as error:
+                note(f"This is in Kafka, and may have to wait there. {error}")
+
 
 @contextmanager
-def needing_extra() -> Iterator[None]:
+def needing_extra(what: str = "--cluster") -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise UnavailableError(
-            f"--cluster needs the package {error.name}. Install stormrec's extra, "
+            f"{what} needs the package {error.name}. Install stormrec's extra, "
             "as in: pip install '.[storm]'"
         ) from None
 
@@ -99,7 +107,7 @@ class Reader:
     sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook.")] = None
 
     def keywords(self) -> dict[str, Any]:
-        """For `Recommender.ingest` or `ReadOptions`."""
+        """For `Recommender.ingest`."""
         columns: dict[str, str] = {}
         for field, name in pairs(self.column, "--column", "user=CustomerID"):
             if columns.setdefault(field.lower(), name) != name:
@@ -108,6 +116,11 @@ class Reader:
         others = {name: value for name, value in vars(self).items() if name != "column"}
         return others | {"columns": columns, "names": names}
 
+    def options(self) -> "ReadOptions":
+        from stormrec.events.options import ReadOptions
+
+        return ReadOptions(**self.keywords())
+
 
 def pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str, str]]:
     split = [pair.partition("=") for pair in given or ()]
@@ -115,25 +128,3 @@ def pairs(given: list[str] | None, option: str, example: str) -> list[tuple[str,
         if not equals:
             raise InputError(f"{option} {field} needs a field and a value, as in {example}.")
     return [(field.strip(), value.strip()) for field, _, value in split]
-
-
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Goes under `@app.command()`. Spreads each dataclass parameter into its options."""
-    own = inspect.signature(function).parameters
-    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(function)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{member: values.pop(member) for member in members[name]})
-        explain_compiling()
-        function(**values)
-
-    spread = [parameter for name, parameter in own.items() if name not in groups]
-    spread += [parameter for group in members.values() for parameter in group.values()]
-    run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in spread]
-    )
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-    return run

@@ -3,21 +3,15 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from stormrec.backend import OnProgress
 
 # Control characters, line separators, and the marks that reorder what is shown.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-_COMPILING_ONCE = "Compiling for this machine: about half a minute, on first use only."
-_COMPILING_EACH_TIME = (
-    "Compiling for this machine: about half a minute. To do so only once, set NUMBA_CACHE_DIR "
-    "to a folder that you can write in."
-)
-
-Advance = Callable[[int, int], None]
-"""Takes how much is done, and of how much."""
 
 
 def plain(text: object) -> str:
@@ -56,7 +50,7 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Advance]:
+def progress(label: str) -> Iterator["OnProgress"]:
     """A bar, if standard error is a terminal. It pulses until it is first advanced."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
@@ -74,25 +68,6 @@ def progress(label: str) -> Iterator[Advance]:
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(plain(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def explain_compiling() -> None:
-    """From now on, say why the command waits if a kernel has to be compiled."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, started: event.Event) -> None:
-            if not Notice.given:
-                Notice.given = True
-                is_kept = started.data["dispatcher"].stats.cache_path
-                note(_COMPILING_ONCE if is_kept else _COMPILING_EACH_TIME)
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
 
 
 def _cell(value: object) -> str:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from stormrec.cli.options import AsJson, At, HowMany, Target, command, pairs
+from stormrec.cli.command import command
+from stormrec.cli.options import AsJson, At, HowMany, Target, pairs
 from stormrec.cli.output import note, say_json, say_table
 from stormrec.errors import InputError
 

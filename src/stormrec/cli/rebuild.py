@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from stormrec.cli.options import Reader, Target, command, needing_extra
+from stormrec.cli.command import command
+from stormrec.cli.options import Reader, Target, needing_extra
 from stormrec.cli.output import counted, note, progress, say
-from stormrec.cli.rejects import say_rejects
+from stormrec.cli.report import say_rejects
 from stormrec.errors import InputError, StormrecError
 
 app = Typer()
@@ -69,7 +70,6 @@ def _rebuild(target: Target) -> None:
 
 
 def _load(target: Target, paths: list[Path], reader: Reader) -> None:
-    from stormrec.events.options import ReadOptions
     from stormrec.settings import load_settings
 
     if not target.cluster:
@@ -78,10 +78,7 @@ def _load(target: Target, paths: list[Path], reader: Reader) -> None:
         from stormrec.cluster.archive.history import load_history
 
     with progress("Archiving"):
-        options = ReadOptions(**reader.keywords())
-        reports = load_history(load_settings(target.config), paths, options)
+        reports = load_history(load_settings(target.config), paths, reader.options())
     say(f"Archived {counted(sum(each.accepted - each.repeats for each in reports), 'record')}.")
     for report in reports:
-        if report.rejected:
-            say(f"Rejected {counted(report.rejected, 'row')}:")
-            say_rejects(report)
+        say_rejects(report)

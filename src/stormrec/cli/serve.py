@@ -6,8 +6,9 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from stormrec.cli.options import Target, command
-from stormrec.cli.output import say
+from stormrec.cli.command import command
+from stormrec.cli.options import Target
+from stormrec.cli.output import note, say
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
 
@@ -33,6 +34,8 @@ def serve(
     guard, opener = Guard(os.environ), partial(target.open, create=True)
     guard.check_address(host)
     with server.bind(host, port) as listener:
+        if not (target.cluster or (store := target.store(create=True)).exists()):
+            note(f"There is no store {store} yet, so it starts empty. --db names another.")
         announce = partial(say, f"Serving the API and the dashboard at {server.url_of(listener)}")
         if workers > 1:
             return serve_in_workers(opener, listener, guard, announce, workers)

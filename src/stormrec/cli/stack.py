@@ -1,13 +1,13 @@
 """`stormrec stack`: the development stack."""
 
-import json
 import logging
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stormrec.errors import UnavailableError
+from stormrec.cli.options import AsJson, needing_extra
+from stormrec.cli.output import say, say_json
 
 if TYPE_CHECKING:
     from stormrec.stack import Stack
@@ -42,34 +42,30 @@ def down() -> None:
     """Stop what `up` started, workers included. The data stays."""
     stack = _open()
     stack.down()
-    typer.echo(f"The stack in {stack.home} is down.")
+    say(f"The stack in {stack.home} is down.")
 
 
 @app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def status(as_json: AsJson = False) -> None:
     """Show where each service is. Exits with 1 unless all of them answer."""
     _report(_open(), as_json)
 
 
 def _open(port_offset: int | None = None) -> "Stack":
-    try:
+    with needing_extra("The stack"):
         from stormrec.stack import Stack
-    except ModuleNotFoundError as error:
-        raise UnavailableError(
-            f"The stack needs {error.name}. In the checkout, run: pip install '.[storm]'"
-        ) from error
     return Stack(port_offset=port_offset)
 
 
 def _report(stack: "Stack", as_json: bool = False) -> None:
     services = stack.status()
     if as_json:
-        typer.echo(json.dumps([asdict(service) for service in services]))
+        say_json([asdict(service) for service in services])
     else:
         for service in services:
             state = "up" if service.answers else "not answering" if service.pid else "down"
             pid = f" (pid {service.pid})" if service.pid else ""
-            typer.echo(f"{service.name:<12}{service.address:<18}{state}{pid}")
-        typer.echo(f"Data and logs: {stack.home}")
+            say(f"{service.name:<12}{service.address:<18}{state}{pid}")
+        say(f"Data and logs: {stack.home}")
     if not all(service.answers for service in services):
         raise typer.Exit(1)

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Typer
 
-from stormrec.cli.options import AsJson, Target, command
+from stormrec.cli.command import command
+from stormrec.cli.options import AsJson, Target
 from stormrec.cli.output import counted, progress, say, say_json, say_table
 from stormrec.errors import InputError
 
@@ -34,6 +35,7 @@ def forget(user: Annotated[str, Argument(metavar="USER")], target: Target) -> No
     """Erase a user, and take their part out of the similarities."""
     with target.open() as recommender, progress("Forgetting"):
         recommender.forget(user)
+        target.note_if_unread(recommender)
     say(f"The topology will forget {user}." if target.cluster else f"Forgot {user}.")
 
 

@@ -1,7 +1,7 @@
 """What real time is worth on a log: the given settings beside the usual alternatives."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -129,28 +129,3 @@ def _coverage(lists: list[list[str]], items: int) -> Estimate:
         drawn = np.bincount(random.integers(len(lists), size=len(lists)), minlength=len(lists))
         counts.append(np.count_nonzero(np.bincount(codes[drawn[owners] > 0])))
     return Estimate(len(names) / items, float(np.std(counts)) / items)
-
-
-def table_of(evaluation: Evaluation) -> list[list[str]]:
-    """With a header row."""
-    rows = [
-        ["", f"hit rate@{evaluation.n}", "MRR", "NDCG", "coverage", "hit rate, against the first"]
-    ]
-    for label, outcome in evaluation.outcomes.items():
-        measures = outcome.hit_rate, outcome.mrr, outcome.ndcg, outcome.coverage
-        against = f"{outcome.difference:+}" if len(rows) > 1 else ""
-        rows.append([label, *map(format, measures), against])
-    return rows
-
-
-def verdict_of(evaluation: Evaluation) -> str:
-    """One sentence on what real time is worth, claiming no more than the errors allow."""
-    clauses = []
-    for label, phrase in ((HOURLY, "hourly"), (NIGHTLY, "nightly")):
-        value, error = astuple(evaluation.outcomes[label].difference)
-        if abs(value) <= 2 * error:
-            clauses.append(f"refreshing {phrase} makes no measurable difference")
-        else:
-            more = f"{abs(value) * 1000:.0f} {'more' if value > 0 else 'fewer'}"
-            clauses.append(f"refreshing {phrase} finds the next item in {more} lists of 1,000")
-    return f"Against learning from every event, {clauses[0]}, and {clauses[1]}."

@@ -54,9 +54,8 @@ def choose_probes(log: Events, settings: Settings, most: int) -> tuple[list[Prob
             "Name the column of their times with --column timestamp=NAME."
         )
     users = events.user.keys().reshape(-1, 1)
-    return list(map(Probe, users, events.item.to_list(), events.time.tolist())), frame[
-        "item"
-    ].n_unique()
+    probes = list(map(Probe, users, events.item.to_list(), events.time.tolist()))
+    return probes, frame["item"].n_unique()
 
 
 def histories_at(probes: list[Probe], log: Events, settings: Settings) -> list[Rows]:

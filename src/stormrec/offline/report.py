@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file, which loads nothing and runs nothing."""
+"""An evaluation as a table, a verdict, and one HTML file that loads nothing and runs nothing."""
 
 from collections.abc import Iterator
 from dataclasses import astuple
@@ -6,9 +6,35 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from stormrec.offline.evaluation import Evaluation, table_of, verdict_of
+from stormrec.offline.evaluation import HOURLY, NIGHTLY, Evaluation
 
 _COLOURS = 6  # in report.html
+
+
+def table_of(evaluation: Evaluation) -> list[list[str]]:
+    """With a header row."""
+    rows = [
+        ["", f"hit rate@{evaluation.n}", "MRR", "NDCG", "coverage", "hit rate, against the first"]
+    ]
+    for label, outcome in evaluation.outcomes.items():
+        measures = outcome.hit_rate, outcome.mrr, outcome.ndcg, outcome.coverage
+        against = f"{outcome.difference:+}" if len(rows) > 1 else ""
+        rows.append([label, *map(format, measures), against])
+    return rows
+
+
+def verdict_of(evaluation: Evaluation) -> str:
+    """What real time is worth, claiming no more than the errors allow; then any notes."""
+    clauses = []
+    for label, phrase in ((HOURLY, "hourly"), (NIGHTLY, "nightly")):
+        value, error = astuple(evaluation.outcomes[label].difference)
+        if abs(value) <= 2 * error:
+            clauses.append(f"refreshing {phrase} makes no measurable difference")
+        else:
+            more = f"{abs(value) * 1000:.0f} {'more' if value > 0 else 'fewer'}"
+            clauses.append(f"refreshing {phrase} finds the next item in {more} lists of 1,000")
+    verdict = f"Against learning from every event, {clauses[0]}, and {clauses[1]}."
+    return " ".join([verdict, *evaluation.notes])
 
 
 def html_of(evaluation: Evaluation, title: str) -> str:
@@ -17,7 +43,7 @@ def html_of(evaluation: Evaluation, title: str) -> str:
     top = max(o.hit_rate.value + o.hit_rate.error for o in evaluation.outcomes.values()) or 1
     return Template(files(__package__).joinpath("report.html").read_text("utf-8")).substitute(
         title=escape(title),
-        verdict=escape(" ".join([verdict_of(evaluation), *evaluation.notes])),
+        verdict=escape(verdict_of(evaluation)),
         events=f"{evaluation.events:,}",
         probes=f"{evaluation.probes:,}",
         n=evaluation.n,

@@ -1,4 +1,4 @@
-"""Makes `sparse run` work on Storm 2.
+"""Makes `sparse run` work on Storm 2, and `sparse` explain a missing program or Nimbus.
 
 streamparse calls `storm jar ... Flux --local`. Storm 2 ignores `--local`, and deploys to whatever
 Nimbus is configured. This adapter runs the same jar and YAML in a `LocalCluster` instead.
@@ -11,6 +11,9 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from types import TracebackType
+
+from thriftpy2.transport import TTransportException
 
 from stormrec.errors import StormrecError, UnavailableError
 from stormrec.stack import jars, processes, programs, services
@@ -23,13 +26,33 @@ _FOREVER = 10**9  # seconds; streamparse's own "forever" overflows in Storm
 
 
 def install() -> None:
-    """Adapt `sparse run`. A topology file calls this on import. Elsewhere it does nothing."""
+    """Adapt `sparse`. A topology file calls this on import. Elsewhere it does nothing."""
     if run := sys.modules.get("streamparse.cli.run"):
         vars(run).update(
             local=_run_instead,
             local_storm_version=lambda: jars.STORM_VERSION,
             storm_lib_version=lambda: jars.STORM_VERSION,
         )
+        for command in (run, sys.modules.get("streamparse.cli.submit", run)):
+            vars(command).update(jar_for_deploy=_build_jar)
+        sys.excepthook = _explain
+
+
+def _build_jar(simple_jar: bool = False) -> str:
+    from streamparse.cli.jar import jar_for_deploy
+
+    programs.require("java", "lein")
+    return jar_for_deploy(simple_jar)
+
+
+def _explain(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    if isinstance(error, TTransportException):
+        cure = "Check `nimbus` in config.json, or run `stormrec stack up`."
+        print(f"error: Cannot reach Nimbus ({error.message}). {cure}", file=sys.stderr)
+    elif isinstance(error, StormrecError):
+        print(f"error: {error}", file=sys.stderr)
+    elif not isinstance(error, KeyboardInterrupt):
+        sys.__excepthook__(kind, error, trace)
 
 
 def _run_instead(command: str) -> None:
@@ -43,14 +66,11 @@ def _run_instead(command: str) -> None:
         _run(Path(expected["jar"]), yaml, min(int(expected["seconds"]), _FOREVER))
     except KeyboardInterrupt:
         print("Stopped.")
-    except StormrecError as error:
-        sys.exit(f"error: {error}")
     finally:
         yaml.unlink()
 
 
 def _run(jar: Path, yaml: Path, seconds: int) -> None:
-    programs.require("java")
     with tempfile.TemporaryDirectory(prefix="stormrec-run-") as name:
         folder = Path(name)
         command = _command(folder, jar, yaml, seconds)

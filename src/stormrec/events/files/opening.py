@@ -26,7 +26,11 @@ def opened(path: str, name: str) -> Iterator[IO[bytes]]:
     """Whatever goes wrong with the bytes, then or later, becomes an `InputError`."""
     try:
         with ExitStack() as stack:
-            file = sys.stdin.buffer if path == "-" else stack.enter_context(_open(path))
+            file: IO[bytes]
+            if path == "-":
+                file = sys.stdin.buffer
+            else:
+                file = stack.enter_context(Path(path).expanduser().open("rb"))
             if path == "-" or not file.seekable():
                 file = _copy(file, stack)
             yield _unpacked(file, name, stack)
@@ -51,10 +55,6 @@ def peek(file: IO[bytes], size: int) -> bytes:
     head = file.read(size)
     file.seek(0)
     return head
-
-
-def _open(path: str) -> IO[bytes]:
-    return Path(path).expanduser().open("rb")
 
 
 def _unpacked(file: IO[bytes], name: str, stack: ExitStack) -> Any:

@@ -1,4 +1,4 @@
-"""Rejected rows, for the terminal and for a file."""
+"""What a source was read as: its columns and its rejected rows, for the terminal and a file."""
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stormrec.cli.output import plain, say_table
+from stormrec.cli.output import counted, plain, say, say_table
 from stormrec.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +17,14 @@ _PLACES_SHOWN = 3
 _HEADER = "place,reason,record"
 
 
+def columns_line(columns: dict[str, str]) -> str:
+    return "Columns: " + ", ".join(f"{field}={name}" for field, name in columns.items())
+
+
 def say_rejects(report: "Report") -> None:
+    if not report.rejected:
+        return
+    say(f"Rejected {counted(report.rejected, 'row')}:")
     rows = []
     for reason, count in report.reasons.most_common():
         places = [r.place for r in report.rejects if r.reason == reason][:_PLACES_SHOWN]
