@@ -1,4 +1,4 @@
-"""The manual's examples run as shown, and it leaves out no setting and links to nothing missing."""
+"""The manual's examples run as shown, and it leaves out no setting or option, and its links hold."""
 
 import doctest
 import re
@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
+from typer.main import get_command
 
+from stormrec.cli import app
 from stormrec.settings import Settings
 from stormrec.settings.counters import Counter, Ratio, Trend
 
@@ -48,6 +50,19 @@ def test_every_setting_is_described():
         if isinstance(section, type) and issubclass(section, BaseModel):
             for key in section.model_fields:
                 assert re.search(rf"`(\w+\.)?{key}[` ]", text), f"{section.__name__}.{key}"
+
+
+def words_of(group):
+    for name, command in getattr(group, "commands", {}).items():
+        options = [word for p in command.params for word in (*p.opts, *p.secondary_opts)]
+        yield from [name, *(word for word in options if word[0] == "-"), *words_of(command)]
+
+
+def test_every_command_and_option_is_described():
+    code = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "cli.md").read_text()))
+    words = set(words_of(get_command(app)))
+    assert "--port-offset" in words
+    assert words <= set(code.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
