@@ -1,4 +1,4 @@
-"""The manual's examples run as shown, and it leaves out no setting or option, and its links hold."""
+"""The manual's examples run, it leaves out no setting or option, and its links hold."""
 
 import doctest
 import re
@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 from typer.main import get_command
 
-from stormrec.cli import app
+from stormrec.cli.app import app
 from stormrec.settings import Settings
 from stormrec.settings.counters import Counter, Ratio, Trend
 

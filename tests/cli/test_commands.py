@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import pytest
 
 from obvious import random_log, textbook_similarities
+from servers import eventually
 from stores import write_csv
 from stormrec import Recommender
 from stormrec.cli import exits, main
@@ -192,6 +194,19 @@ def test_a_closed_pipe_is_quiet():
     done = subprocess.run([*COMMAND, "status"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_ctrl_c_ends_a_wait_for_standard_input():
+    with subprocess.Popen(
+        [*COMMAND, "evaluate", "-"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(b"user,item\n" * 100_000)  # more than a pipe holds, so it is reading
+        process.stdin.flush()
+        eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_SLEEPING)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) == 130
 
 
 def test_ctrl_c_is_quiet_even_while_compiling(tmp_path):

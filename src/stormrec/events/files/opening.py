@@ -5,6 +5,7 @@ import gzip
 import lzma
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import zipfile
@@ -26,6 +27,9 @@ def opened(path: str, name: str) -> Iterator[IO[bytes]]:
     """Whatever goes wrong with the bytes, then or later, becomes an `InputError`."""
     try:
         with ExitStack() as stack:
+            if sys.platform != "win32":
+                # Importing Polars makes a read from a silent pipe go on through a Ctrl-C.
+                signal.siginterrupt(signal.SIGINT, True)
             file: IO[bytes]
             if path == "-":
                 file = sys.stdin.buffer
