@@ -24,7 +24,7 @@ def draw(results: dict[str, Found], out: Path) -> None:
         bars = axes.barh(list(ratios), widths, 0.9 * height, left=1, color=colour, label=log)
         axes.bar_label(bars, [f"{figure(ratio)}x" for ratio in ratios.values()], padding=3, size=8)
     targets, places = [row.times for row in rows], range(len(rows))
-    axes.scatter(targets, [y - 0.44 for y in places], 22, "black", "v", label="target", zorder=3)
+    axes.scatter(targets, [y - 0.44 for y in places], c="black", marker="v", label="target")
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set_yticks(places, [f"{r.title.replace('`', '')}\nbeside {r.peer_name}" for r in rows])
     axes.set(

@@ -73,7 +73,7 @@ def batches(log: Path, budget: float) -> Figures:
     seconds = time.perf_counter() - source.started
     return {
         "rate": source.events / seconds,
-        "method": f"{source.events:,} events ({source.pairs:,} pairs) in {seconds:.0f} s, "
+        "method": f"{source.events:,} events ({source.pairs:,} pairs) in {seconds:.1f} s, "
         f"in memory, from the middle of the log, with histories but no counts; threads: {threads}",
     }
 

@@ -31,7 +31,7 @@ def batches(log: Path, budget: float) -> Figures:
     events = min(len(times) * BATCH, future.height)
     return {
         "rate": events / sum(times),
-        "method": f"{events:,} events in {sum(times):.0f} s, in memory, {WARM}",
+        "method": f"{events:,} events in {sum(times):.1f} s, in memory, {WARM}",
     }
 
 
