@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import re
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,7 +45,7 @@ class _SharedCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _digest_of_kernels()
+        self._cache_file._source_stamp = _digest(function.__module__)
 
     def save_overload(self, signature: Any, data: Any) -> None:
         from filelock import FileLock
@@ -55,7 +56,13 @@ class _SharedCache(FunctionCache):
 
 
 @cache
-def _digest_of_kernels() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = (text for text in sources if b"kernel\ndef " in text or b"np.dtype(" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()
+def _digest(module: str) -> bytes:
+    """Of all that can be compiled into a module's kernels: its text, and that of its imports."""
+    path = Path(__file__).parents[2].joinpath(*module.split("."))
+    text = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
+    imported = []
+    for parent, names in re.findall(r"^from (stormrec\S*) import (.*)", text, re.MULTILINE):
+        folder = Path(__file__).parents[2].joinpath(*parent.split("."))
+        inner = [name for name in names.split(", ") if (folder / f"{name}.py").exists()]
+        imported += [f"{parent}.{name}" for name in inner] or [parent]
+    return hashlib.sha256(b"".join([text.encode(), *map(_digest, imported)])).digest()
