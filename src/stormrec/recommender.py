@@ -21,6 +21,7 @@ from stormrec.events.times import to_seconds
 from stormrec.serving.arguments import count, fields_of, id_key, id_keys, one_key, several, time_of
 from stormrec.serving.counters import context_keys, read_one
 from stormrec.serving.lists import NOBODY, Request
+from stormrec.serving.plain import plain_neighbours
 from stormrec.serving.queries import Queries
 from stormrec.serving.results import Result, Touched, history_of
 from stormrec.serving.rules import RuleOptions, rules_of
@@ -119,7 +120,7 @@ class Recommender:
             key, items = NOBODY, id_keys(user, "the list of items")
         else:
             key, items = one_key(user, "user"), None
-        values = context_keys(fields_of(context, "context"))
+        values = {} if context is None else context_keys(fields_of(context, "context"))
         request = Request(
             key, items, count(n, "n"), time_of(at), seen, values, explain, rules_of(rules)
         )
@@ -130,7 +131,10 @@ class Recommender:
         """An item's nearest neighbours, best first: `similarity.neighbours` of them at most."""
         key, n, checked = one_key(item, "item"), count(n, "n"), rules_of(rules)
         with self.backend.reading() as source:
-            nearest = self._queries.shortlists.nearest(source, key).tails
+            shortlists = self._queries.shortlists
+            if not rules and (found := plain_neighbours(source, shortlists, key, n)) is not None:
+                return found
+            nearest = shortlists.nearest(source, key).tails
             items, scores = nearest["other"].copy(), nearest["similarity"].astype(float)
             return select(source, items, scores, checked, n, None)
 

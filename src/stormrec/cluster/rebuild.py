@@ -105,8 +105,8 @@ class _Replay:
             stop = min(start + CHUNK_ROWS, end.stop)
             with folder.locked() as manifest:
                 records = Shelves(folder, manifest).records(start, stop)
-            for batch, events in engine.cut(records) if records else ():
-                engine.apply(batch, events)
+            if records:
+                engine.apply_all(records)
             if self._on_progress:
                 self._on_progress(stop, end.stop)
         engine.model.tables["tombstones"].put(tombstones)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 
 KEY_GROUPS = 64
 """State is partitioned and saved by a key's low bits, so that parallelism can change."""
@@ -12,7 +12,7 @@ def key_groups(keys: Array) -> Array:
     return (keys % np.uint64(KEY_GROUPS)).astype(np.uint8)
 
 
-@kernel
+@inner
 def slots_for(count: int) -> int:
     """The size of an index that `count` keys fill by two thirds at most."""
     size = 8
@@ -21,13 +21,17 @@ def slots_for(count: int) -> int:
     return size
 
 
-@kernel
+@inner
+def home(slots: Array, key: np.uint64) -> int:
+    return int(np.int64(key >> np.uint64(8))) & (len(slots) - 1)  # a task's keys share low bits
+
+
+@inner
 def probe(slots: Array, keys: Array, key: np.uint64) -> int:
     """The slot that holds `key`, or the free one where it belongs. Slots hold a row plus one."""
-    mask = len(slots) - 1
-    slot = int(np.int64(key >> np.uint64(8))) & mask  # a task's keys share their low bits
+    slot = home(slots, key)
     while slots[slot] and keys[slots[slot] - 1] != key:
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (len(slots) - 1)
     return slot
 
 
@@ -41,17 +45,12 @@ def index_of(keys: Array, room: int) -> Array:
 
 
 @kernel
-def find(slots: Array, keys: Array, wanted: Array) -> Array:
+def rows_of(wanted: Array, keys: Array) -> Array:
     """The row of each wanted key, or -1."""
-    rows = np.empty(len(wanted), np.int64)
+    slots, rows = index_of(keys, 2 * len(keys)), np.empty(len(wanted), np.int64)
     for index in range(len(wanted)):
         rows[index] = slots[probe(slots, keys, wanted[index])] - 1
     return rows
-
-
-@kernel
-def rows_of(wanted: Array, keys: Array) -> Array:
-    return find(index_of(keys, 2 * len(keys)), keys, wanted)
 
 
 def among(keys: Array, others: Array) -> Array:
@@ -95,12 +94,6 @@ def group(keys: Array) -> tuple[Array, Array, Array]:
     return found, offsets[:-1], rows
 
 
-@kernel
-def sum_by_key(keys: Array, amounts: Array) -> tuple[Array, Array]:
-    """The distinct keys, and the sum of each one's amounts."""
-    firsts, which = distinct(keys)
-    found, sums = np.empty(len(firsts), np.uint64), np.zeros(len(firsts))
-    for row, index in enumerate(which):
-        found[index] = keys[row]
-        sums[index] += amounts[row]
-    return found, sums
+def unique(keys: Array) -> Array:
+    """The distinct keys, in the order in which they first stand."""
+    return keys[distinct(keys)[0]]

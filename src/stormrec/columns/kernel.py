@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -28,13 +29,21 @@ def kernel(function: Function) -> Function:
     return _compiled(function, set())
 
 
-def summing_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered and fused, which is what lets them vectorise."""
-    return _compiled(function, {"reassoc", "contract"})
+def vector_kernel(function: Function) -> Function:
+    """For finite numbers. Sums and maxima may be reordered, which is what lets them vectorise."""
+    return _compiled(function, {"reassoc", "contract", "nnan", "nsz"})
+
+
+def inner(function: Function) -> Function:
+    """For kernels to call in their loops. It can make no array, and so counts no references."""
+    options = {"error_model": "numpy", "fastmath": False, "forceinline": True, "_nrt": False}
+    return register_jitable(**options)(function)
 
 
 def _compiled(function: Function, fastmath: set[str]) -> Function:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True
+    )
     with suppress(RuntimeError):  # there is nowhere to keep a cache
         dispatcher._cache = _SharedCache(function)
     return cast(Function, dispatcher)

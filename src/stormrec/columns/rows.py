@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from stormrec.columns.kernel import Array, kernel
-from stormrec.columns.texts import Texts
+from stormrec.columns.kernel import Array
+from stormrec.columns.texts import Texts, take_runs
 
 BYTE = np.dtype(np.uint8)
 _NO_TAILS = np.empty(0, BYTE)
@@ -75,7 +73,7 @@ class Rows(NamedTuple):
         return [self.cut(start, start + most) for start in range(0, self.size, most)]
 
     def take(self, rows: Array) -> "Rows":
-        tails, offsets = _take(as_bytes(self.tails), self.tails.itemsize, self.offsets, rows)
+        tails, offsets = take_runs(as_bytes(self.tails), self.tails.itemsize, self.offsets, rows)
         heads = self.heads.take(rows, axis=0)
         return Rows(self.keys[rows], heads, offsets, np.frombuffer(tails, self.tails.dtype))
 
@@ -98,29 +96,3 @@ def _join(arrays: Sequence[Array]) -> Array:
     # NumPy would copy structured arrays field by field, several times slower.
     joined = np.concatenate([as_bytes(array) for array in arrays])
     return joined.view(arrays[0].dtype).reshape(-1, *arrays[0].shape[1:])
-
-
-@intrinsic
-def copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
-    """`memmove` between arrays of bytes, for kernels: many times faster than assigning a slice."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def address(at: int) -> Any:
-            array = context.make_array(signature.args[at])(context, builder, values[at])
-            return builder.gep(array.data, [values[at + 1]])
-
-        cgutils.raw_memmove(builder, address(0), address(2), values[4], 1)
-
-    return types.void(target, types.intp, source, types.intp, types.intp), generate
-
-
-@kernel
-def _take(tails: Array, width: int, offsets: Array, rows: Array) -> tuple[Array, Array]:
-    ends = np.zeros(len(rows) + 1, np.int64)
-    for index, row in enumerate(rows):
-        ends[index + 1] = ends[index] + offsets[row + 1] - offsets[row]
-    taken = np.empty(ends[-1] * width, np.uint8)
-    for index, row in enumerate(rows):
-        count = (ends[index + 1] - ends[index]) * width
-        copy_bytes(taken, ends[index] * width, tails, offsets[row] * width, count)
-    return taken, ends

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.columns.memory import copy_bytes
 
 
 class Texts(NamedTuple):
@@ -39,10 +40,11 @@ class Texts(NamedTuple):
 
     def cut(self, start: int, stop: int) -> "Texts":
         offsets = self.offsets[start : stop + 1]
-        return Texts(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+        first = offsets[0]
+        return Texts(self.data[first : offsets[-1]], offsets - first if first else offsets)
 
     def take(self, rows: Array) -> "Texts":
-        return Texts(*take_runs(self.data, self.offsets, rows))
+        return Texts(*take_runs(self.data, 1, self.offsets, rows))
 
     def keys(self) -> Array:
         """Each string's key; 0 where it is missing."""
@@ -56,19 +58,19 @@ def key_of(text: str) -> int:
 
 
 @kernel
-def take_runs(values: Array, offsets: Array, rows: Array) -> tuple[Array, Array]:
-    """The given rows of a ragged array, as new values and offsets."""
-    new_offsets = np.zeros(len(rows) + 1, np.int64)
+def take_runs(data: Array, width: int, offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The given rows of a ragged array whose entries are `width` bytes, and their new offsets."""
+    ends = np.zeros(len(rows) + 1, np.int64)
     for index, row in enumerate(rows):
-        new_offsets[index + 1] = new_offsets[index] + offsets[row + 1] - offsets[row]
-    taken = np.empty(new_offsets[-1], values.dtype)
+        ends[index + 1] = ends[index] + offsets[row + 1] - offsets[row]
+    taken = np.empty(ends[-1] * width, np.uint8)
     for index, row in enumerate(rows):
-        for step in range(offsets[row + 1] - offsets[row]):
-            taken[new_offsets[index] + step] = values[offsets[row] + step]
-    return taken, new_offsets
+        count = (ends[index + 1] - ends[index]) * width
+        copy_bytes(taken, ends[index] * width, data, offsets[row] * width, count)
+    return taken, ends
 
 
-@kernel
+@inner
 def scramble(key: np.uint64) -> np.uint64:
     """SplitMix64's finaliser: every bit of the result depends on every bit of `key`."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -76,8 +78,8 @@ def scramble(key: np.uint64) -> np.uint64:
     return key ^ (key >> np.uint64(31))
 
 
-@kernel
-def _key(data: Array | bytes, start: int, stop: int) -> np.uint64:
+@inner
+def key_between(data: Array | bytes, start: int, stop: int) -> np.uint64:
     """FNV-1a, scrambled. Stored data is keyed by it, so it can never change."""
     if start == stop:
         return np.uint64(0)
@@ -89,12 +91,12 @@ def _key(data: Array | bytes, start: int, stop: int) -> np.uint64:
 
 @kernel
 def _key_of_bytes(data: bytes) -> int:
-    return _key(data, 0, len(data))  # type: ignore[return-value]
+    return key_between(data, 0, len(data))  # type: ignore[return-value]
 
 
 @kernel
 def _keys(data: Array, offsets: Array) -> Array:
     keys = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(keys)):
-        keys[row] = _key(data, offsets[row], offsets[row + 1])
+        keys[row] = key_between(data, offsets[row], offsets[row + 1])
     return keys

@@ -6,8 +6,9 @@ nobody can make an item look hot on their own.
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
-from stormrec.counting.decay import TIME, add
+from stormrec.columns.index import distinct
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.counting.decay import TIME, merge
 from stormrec.settings.fields import seconds
 from stormrec.state.model import ACTIVITY_WIDTH
 
@@ -22,22 +23,29 @@ SESSION_GAP = 1800.0  # seconds of silence that end a session
 
 
 @kernel
-def rows_of(visits: Array) -> Array:
-    """A row for each VISIT, as if it were the item's only one."""
-    rows = np.empty((len(visits), ACTIVITY_WIDTH))
-    for row, visit in enumerate(visits):
-        rows[row, TIME] = rows[row, BORN] = visit.time
+def sum_visits(items: Array, visits: Array) -> tuple[Array, Array]:
+    """The distinct items, and for each a row as if these VISITs were its only ones."""
+    firsts, which = distinct(items)
+    keys, rows = np.empty(len(firsts), np.uint64), np.zeros((len(firsts), ACTIVITY_WIDTH))
+    one = np.ones((1, ACTIVITY_WIDTH))
+    for index, visit in enumerate(visits):
+        one[0, TIME] = one[0, BORN] = visit.time
         for column in range(BROWSING_1H):
-            rows[row, 1 + column] = visit.first
-        rows[row, 1 + BROWSING_1H] = rows[row, 1 + BROWSING] = visit.first and visit.browsing
-        rows[row, 1 + TOUCHES] = 1
-    return rows
+            one[0, 1 + column] = visit.first
+        one[0, 1 + BROWSING_1H] = one[0, 1 + BROWSING] = visit.first and visit.browsing
+        keys[which[index]] = items[index]
+        _merge(rows, which[index], one, 0)
+    return keys, rows
 
 
 @kernel
-def merge(into: Array, rows: Array, parts: Array) -> None:
-    amounts = parts[:, 1:BORN]
-    for index, row in enumerate(rows):
-        born = parts[index, BORN]
-        into[row, BORN] = min(into[row, BORN], born) if into[row, 1 + TOUCHES] else born
-        add(into, row, parts[index, TIME], amounts, index, RATES)
+def merge_all(into: Array, rows: Array, parts: Array) -> None:
+    for part, row in enumerate(rows):
+        _merge(into, row, parts, part)
+
+
+@inner
+def _merge(into: Array, row: int, parts: Array, part: int) -> None:
+    born = parts[part, BORN]
+    into[row, BORN] = min(into[row, BORN], born) if into[row, 1 + TOUCHES] else born
+    merge(into, row, parts, part, RATES)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from stormrec.columns.index import among, distinct
-from stormrec.columns.kernel import Array
+from stormrec.columns.index import distinct
+from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import Texts
-from stormrec.counting.decay import TIME, add_all, faded, read_and_add, values_at
-from stormrec.counting.keys import Subjects, extend, in_key_order, spread
+from stormrec.counting.decay import TIME, add, faded, merge, value_at, values_at
+from stormrec.counting.keys import ITEM, USER, Subjects, extend, in_key_order, places_of, spread
 from stormrec.settings import Settings
 from stormrec.settings.fields import seconds
 from stormrec.state.model import Source
@@ -22,58 +22,41 @@ class DecayedCounter:
         self.half_lives = declared.half_lives
         self.rates = np.array([1 / seconds(half_life) for half_life in self.half_lives])
         self.has_top_lists = name in settings.top_lists
-        self._actions = Texts.of(declared.actions).keys() if declared.actions else None
-        self._sums, self._declared = declared.sum is not None, name in settings.counters
-
-    def _takes(self, events: Array, subjects: Subjects) -> Array:
-        if self.has_top_lists:
-            return events["weight"] > 0
-        if self._actions is not None:
-            return among(subjects.columns["action"], self._actions)
-        return np.ones(len(events), np.bool_)
-
-    def _amounts(self, events: Array, rows: Array) -> Array:
-        return events["value"][rows, None] if self._sums else np.ones((len(rows), 1))
+        self.places = places_of(self.by, settings.context_fields)
+        self._actions = Texts.of(declared.actions or ()).keys()
+        self._sums, self._by_user = declared.sum is not None, "user" in self.by
+        self._declared = name in settings.counters
 
     def increments(self, events: Array, subjects: Subjects) -> Rows | None:
         """What a batch adds to each key, as counters of that batch alone.
 
         With top lists, each row's tail is its item.
         """
-        rows, keys = spread(self.by, subjects, self._takes(events, subjects).nonzero()[0])
-        if not len(rows):
+        found = _increments(
+            events, self._actions, self.has_top_lists, self._sums, self._by_user, self.rates,
+            self.places, *subjects,
+        )  # fmt: skip
+        if found is None:
             return None
-        firsts, which = distinct(keys)
-        counters = np.zeros((len(firsts), 1 + len(self.rates) + ("user" in self.by)))
-        add_all(counters, which, events["time"][rows], self._amounts(events, rows), self.rates)
-        if "user" in self.by:
-            counters[:, -1] = _marks(subjects.columns["user"][rows[firsts]])
+        keys, counters, items = found
         if self.has_top_lists:
-            items = subjects.columns["item"][rows[firsts]]
-            return Rows(keys[firsts], counters, np.arange(len(items) + 1), items)
-        return Rows.of_heads(keys[firsts], counters)
+            return Rows(keys, counters, np.arange(len(items) + 1), items)
+        return Rows.of_heads(keys, counters)
 
-    def merge(self, table: Table, increments: Rows) -> Rows:
-        """Add to the table. Returns the counters that changed, with the tails they came with."""
-        firsts, which = distinct(increments.keys)
-        changed = increments if len(firsts) == increments.size else increments.take(firsts)
-        counters, parts = table.get(changed.keys).heads, increments.heads
-        amounts = parts[:, 1 : 1 + len(self.rates)].copy()
-        add_all(counters, which, parts[:, TIME].copy(), amounts, self.rates)
-        if "user" in self.by:
-            counters[:, -1] = changed.heads[:, -1]
-        table.put(Rows.of_heads(changed.keys, counters))
-        return changed._replace(heads=counters)
+    def merge(self, table: Table, increments: Rows) -> Array:
+        """Add to the table. Returns the row that each increment went to."""
+        rows = table.claim(increments.keys)
+        _merge(table.heads, rows, increments.heads, self.rates)
+        return rows
 
     def read_and_add(self, table: Table, events: Array, subjects: Subjects) -> Array:
         """Each event's values just before it: summed if it has several keys, NaN if it has none."""
-        rows, keys = spread(self.by, subjects, np.arange(len(events)))
-        firsts, which = distinct(keys)
-        counters, before = table.get(keys[firsts]), np.full((len(self.rates), len(events)), np.nan)
-        times, amounts = events["time"][rows], self._amounts(events, rows)
-        taken = self._takes(events, subjects)[rows]
-        read_and_add(counters.heads, which, times, amounts, taken, self.rates, rows, before)
-        table.put(counters)
+        owners, keys = spread(self.places, np.arange(len(events)), *subjects)
+        rows, before = table.claim(keys), np.empty((len(self.rates), len(events)))
+        _read_and_add(
+            events, self._actions, self.has_top_lists, self._sums, self.rates,
+            table.heads, rows, owners, before,
+        )  # fmt: skip
         return before.T
 
     def read(self, source: Source, keys: Array, at: float) -> Array:
@@ -98,14 +81,82 @@ class DecayedCounter:
             table.delete_where(idle)
 
     def drop_users(self, table: Table, users: Array) -> None:
-        if "user" in self.by:
-            table.delete_where(lambda rows: np.isin(rows.heads[:, -1], _marks(users)))
+        if self._by_user:
+            marks = [_mark(user) for user in users]
+            table.delete_where(lambda rows: np.isin(rows.heads[:, -1], marks))
 
 
 def counters_of(settings: Settings) -> dict[str, DecayedCounter]:
     return {name: DecayedCounter(name, settings) for name in settings.all_counters}
 
 
-def _marks(users: Array) -> Array:
-    """As much of each user's key as a float holds exactly: composite keys cannot be undone."""
-    return (users >> np.uint64(11)).astype(np.float64)
+@inner
+def _mark(user: np.uint64) -> float:
+    """As much of a user's key as a float holds exactly: composite keys cannot be undone."""
+    return float(user >> np.uint64(11))
+
+
+@inner
+def _takes(event: np.void, actions: Array, of_interest: bool) -> bool:
+    taken = not len(actions)
+    for action in actions:
+        taken |= event["action"] == action
+    return event["weight"] > 0 if of_interest else taken
+
+
+@kernel
+def _increments(
+    events: Array, actions: Array, of_interest: bool, sums: bool, by_user: bool, rates: Array,
+    places: Array, values: Array, offsets: Array, facets: Array, context_first: bool,
+) -> tuple[Array, Array, Array] | None:  # fmt: skip
+    taken, count = np.empty(len(events), np.int64), 0
+    for row, event in enumerate(events):
+        taken[count] = row
+        count += _takes(event, actions, of_interest)
+    rows, keys = spread(places, taken[:count], values, offsets, facets, context_first)
+    if not len(rows):
+        return None
+    firsts, which = distinct(keys)
+    counters, amount = np.zeros((len(firsts), 1 + len(rates) + by_user)), np.empty(1)
+    for index, row in enumerate(rows):
+        amount[0] = events[row].value if sums else 1
+        add(counters, which[index], events[row].time, amount, rates)
+    items = np.empty(len(firsts), np.uint64)
+    for index, first in enumerate(firsts):
+        keys[index], items[index] = keys[first], values[ITEM, rows[first]]
+        if by_user:
+            counters[index, -1] = _mark(values[USER, rows[first]])
+    return keys[: len(firsts)], counters, items
+
+
+@kernel
+def _merge(counters: Array, rows: Array, parts: Array, rates: Array) -> None:
+    for part, row in enumerate(rows):
+        merge(counters, row, parts, part, rates)
+        for mark in range(1 + len(rates), counters.shape[1]):
+            counters[row, mark] = parts[part, mark]
+
+
+@kernel
+def _read_and_add(
+    events: Array, actions: Array, of_interest: bool, sums: bool, rates: Array,
+    counters: Array, rows: Array, owners: Array, before: Array,
+) -> None:  # fmt: skip
+    """`owners` has the event of each of `rows`, in order. Fills a column of `before` for each."""
+    amount, index = np.empty(1), 0
+    for number, event in enumerate(events):
+        taken, first = _takes(event, actions, of_interest), index
+        amount[0] = event.value if sums else 1
+        while index < len(rows) and owners[index] == number:
+            row = rows[index]
+            for column in range(len(rates)):
+                value = value_at(counters, row, column, event.time, rates[column])
+                before[column, number] = value + (before[column, number] if index > first else 0)
+                if taken:
+                    counters[row, 1 + column] = value  # so that `add` need not decay it again
+            if taken:
+                counters[row, TIME] = max(counters[row, TIME], event.time)
+                add(counters, row, event.time, amount, rates)
+            index += 1
+        for column in range(len(rates) if index == first else 0):
+            before[column, number] = np.nan

@@ -6,19 +6,19 @@ powers of two are ever taken, nothing overflows, and the order of arrival does n
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 
 TIME = 0  # the column of a counter's time; values follow it
 
 
-@kernel
+@inner
 def _decayed(value: float, half_lives: float) -> float:
     return value * np.exp2(-half_lives) if half_lives > 0 and value != 0 else value
 
 
-@kernel
-def add(counters: Array, row: int, time: float, amounts: Array, source: int, rates: Array) -> None:
-    """Add `amounts[source]`, which is one amount or one for each half-life, at `time`."""
+@inner
+def add(counters: Array, row: int, time: float, amounts: Array, rates: Array) -> None:
+    """Add one amount, or one for each half-life, at `time`."""
     blank = True
     for column in range(len(rates)):
         blank &= counters[row, 1 + column] == 0
@@ -26,17 +26,16 @@ def add(counters: Array, row: int, time: float, amounts: Array, source: int, rat
     if gap >= 0:
         counters[row, TIME] = time
     for column, rate in enumerate(rates):
-        old, amount = counters[row, 1 + column], amounts[source, min(column, amounts.shape[1] - 1)]
+        old, amount = counters[row, 1 + column], amounts[min(column, len(amounts) - 1)]
         counters[row, 1 + column] = _decayed(old, gap * rate) + _decayed(amount, -gap * rate)
 
 
-@kernel
-def add_all(counters: Array, rows: Array, times: Array, amounts: Array, rates: Array) -> None:
-    for index, row in enumerate(rows):
-        add(counters, row, times[index], amounts, index, rates)
+@inner
+def merge(counters: Array, row: int, parts: Array, part: int, rates: Array) -> None:
+    add(counters, row, parts[part, TIME], parts[part, 1:], rates)
 
 
-@kernel
+@inner
 def value_at(counters: Array, row: int, column: int, time: float, rate: float) -> float:
     """Before a counter's own time, this is its value at that time: the past is not kept."""
     return _decayed(counters[row, 1 + column], (time - counters[row, TIME]) * rate)
@@ -49,25 +48,6 @@ def values_at(counters: Array, time: float, rates: Array) -> Array:
         for column, rate in enumerate(rates):
             values[row, column] = value_at(counters, row, column, time, rate)
     return values
-
-
-@kernel
-def read_and_add(
-    counters: Array, rows: Array, times: Array, amounts: Array, taken: Array, rates: Array,
-    events: Array, before: Array,
-) -> None:  # fmt: skip
-    """Like `add_all` for what is `taken`, noting in `before[:, event]` what was there first."""
-    for index, row in enumerate(rows):
-        event, time = events[index], times[index]
-        for column, rate in enumerate(rates):
-            value = value_at(counters, row, column, time, rate)
-            so_far = before[column, event] if index and events[index - 1] == event else 0.0
-            before[column, event] = so_far + value
-            if taken[index]:
-                counters[row, 1 + column] = value  # so that `add` need not decay it again
-        if taken[index]:
-            counters[row, TIME] = max(counters[row, TIME], time)
-            add(counters, row, time, amounts, index, rates)
 
 
 @kernel

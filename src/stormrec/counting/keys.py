@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
 from stormrec.events.context import to_text
@@ -13,16 +13,25 @@ from stormrec.settings.counters import EVENT_FIELDS
 from stormrec.state.model import FACET
 
 _ODD = 0x9E3779B97F4A7C15
-_NO_FACET = np.uint64(0)  # an event's own fields never come from the catalogue
-_INVERSE = pow(_ODD, -1, 2**64)
+_NO_FACET = 0  # an event's own fields never come from the catalogue
+_INVERSE = np.uint64(pow(_ODD, -1, 2**64))
+USER, ITEM = EVENT_FIELDS.index("user"), EVENT_FIELDS.index("item")
 
 
 class Subjects(NamedTuple):
     """Things to find counter keys for, one in each row: events, or candidates for a list."""
 
-    columns: Mapping[str, Array]  # by field, the context's too: the value's key, or 0 for none
-    catalogue: Rows  # the item's FACETs
+    values: Array  # a row for each of `EVENT_FIELDS` and then of the context: keys, or 0 for none
+    offsets: Array
+    facets: Array  # the FACETs of subject `i`'s item are `facets[offsets[i]:offsets[i + 1]]`
     context_first: bool  # which of the two wins where both have a field
+
+
+def places_of(fields: Sequence[str], context_fields: Sequence[str]) -> Array:
+    """For each field: its row in `Subjects.values`, and its key in the catalogue."""
+    rows = [*EVENT_FIELDS, *context_fields]
+    places = [(rows.index(f), _NO_FACET if f in EVENT_FIELDS else key_of(f)) for f in fields]
+    return np.array(places, np.uint64).reshape(-1, 2)
 
 
 def in_key_order(fields: Iterable[str]) -> list[str]:
@@ -40,25 +49,24 @@ def extend(keys: Array, values: Array) -> Array:
     return keys * np.uint64(_ODD) + values
 
 
-def scopes_of(keys: Array, items: Array) -> Array:
-    """`extend`, undone."""
-    return (keys - items) * np.uint64(_INVERSE)
+@inner
+def scope_of(key: np.uint64, item: np.uint64) -> np.uint64:
+    """`combine`, undone."""
+    return (key - item) * _INVERSE
 
 
-def spread(fields: Sequence[str], subjects: Subjects, rows: Array) -> tuple[Array, Array]:
-    """The keys of the given rows: none where a field is missing, more where it has many values.
+@kernel
+def spread(
+    places: Array, rows: Array, values: Array, offsets: Array, facets: Array, context_first: bool
+) -> tuple[Array, Array]:
+    """The keys of some `Subjects`: none where a field is missing, more where it has many values.
 
     Returns a row for each key, in order, and the keys.
     """
     keys = np.zeros(len(rows), np.uint64)
-    for field in fields:
-        if not len(rows):
-            break
-        name = _NO_FACET if field in EVENT_FIELDS else np.uint64(key_of(field))
-        rows, keys = _by_facet(
-            rows, keys, subjects.columns[field], subjects.context_first, name,
-            subjects.catalogue.offsets, subjects.catalogue.tails,
-        )  # fmt: skip
+    for field in range(len(places)):
+        column, name = values[places[field, 0]], places[field, 1]
+        rows, keys = _by_facet(rows, keys, column, context_first, name, offsets, facets)
     return rows, keys
 
 
@@ -91,8 +99,8 @@ def _by_facet(
 ) -> tuple[Array, Array]:  # fmt: skip
     most = len(rows)
     for row in rows:
-        for facet in facets[offsets[row] : offsets[row + 1]]:
-            most += facet.field == field
+        for at in range(offsets[row], offsets[row + 1]):
+            most += facets[at].field == field
     new_rows, new_keys, count = np.empty(most, np.int64), np.empty(most, np.uint64), 0
     for index, row in enumerate(rows):
         start, key = count, keys[index] * np.uint64(_ODD)

@@ -7,14 +7,15 @@ A counter's level, `log2(value) + time / half_life`, gives that order once and f
 import numpy as np
 
 from stormrec.columns.index import among, group
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.columns.order import precedes
 from stormrec.columns.rows import Rows
 from stormrec.counting.activity import USERS_1D, USERS_1H, USERS_7D
-from stormrec.counting.counter import DecayedCounter
 from stormrec.counting.decay import TIME
-from stormrec.counting.keys import scopes_of
+from stormrec.counting.keys import scope_of
 from stormrec.settings.counters import TOP_HALF_LIVES
 from stormrec.settings.fields import seconds
+from stormrec.state.access import Arrays, row_of, tail_of
 from stormrec.state.model import ONLY, PLACE
 from stormrec.state.table import Table
 
@@ -22,28 +23,26 @@ TOP_ITEMS = "tops/users"
 """The table of the ranker's lists. They count each user once, so no one user can fill them."""
 LISTS = len(TOP_HALF_LIVES)
 _RATES = np.array([1 / seconds(half_life) for half_life in TOP_HALF_LIVES])
+_COLUMNS = 1 + np.arange(LISTS)  # of a counter that has top lists
 _USERS = 1 + np.array([USERS_1H, USERS_1D, USERS_7D])
+_PLACE_BYTES = PLACE.itemsize
 _NOTHING = -30  # the log2 of a value that has decayed to nothing
 
 
-def levels_of(counter: DecayedCounter, changed: Rows) -> Rows:
-    """From changed counters: rows by scope, with a level for each list and the item as tail."""
-    columns = np.array([1 + counter.half_lives.index(half_life) for half_life in TOP_HALF_LIVES])
-    levels = _levels(changed.heads, columns, _RATES)
-    return changed._replace(keys=scopes_of(changed.keys, changed.tails), heads=levels)
+def levels_of(table: Table, rows: Array, increments: Rows) -> Rows:
+    """For the `rows` that `increments` went to: by scope, a level for each list, and the item."""
+    keys, _, offsets, items = increments
+    return Rows(*_levels(keys, items, table.heads, rows, _COLUMNS), offsets, items)
 
 
-def levels_of_users(changed: Rows) -> Rows:
-    """The same for `TOP_ITEMS`, from changed rows of activity."""
-    levels = _levels(changed.heads, _USERS, _RATES)
-    return Rows(np.zeros_like(changed.keys), levels, np.arange(changed.size + 1), changed.keys)
+def levels_of_users(activity: Table, rows: Array, items: Array) -> Rows:
+    """The same for `TOP_ITEMS`."""
+    levels = _levels(items, items, activity.heads, rows, _USERS)
+    return Rows(*levels, np.arange(len(items) + 1), items)
 
 
 def promote(table: Table, levels: Rows, size: int) -> None:
-    scopes, offsets, rows = group(levels.keys)
-    old = table.get(scopes)
-    new = _promote(old.offsets, old.tails, offsets, rows, levels.tails, levels.heads, size)
-    table.put(Rows.of_tails(scopes, *new))
+    table.put(Rows.of_tails(*_promote(table.arrays, levels.keys, levels.tails, levels.heads, size)))
 
 
 def drop_faded(table: Table, now: float) -> None:
@@ -70,22 +69,21 @@ def lists_of(tops: Rows, row: int) -> Array:
 
 
 @kernel
-def _levels(counters: Array, columns: Array, rates: Array) -> Array:
-    levels = np.empty((len(counters), len(columns)))
-    for row in range(len(counters)):
-        for index, column in enumerate(columns):
-            levels[row, index] = np.log2(counters[row, column]) + counters[row, TIME] * rates[index]
-    return levels
+def _levels(
+    keys: Array, items: Array, counters: Array, rows: Array, columns: Array
+) -> tuple[Array, Array]:
+    scopes, levels = np.empty(len(rows), np.uint64), np.empty((len(rows), LISTS))
+    for index, row in enumerate(rows):
+        scopes[index] = scope_of(keys[index], items[index])
+        for which in range(LISTS):
+            value = counters[row, columns[which]]
+            levels[index, which] = np.log2(value) + counters[row, TIME] * _RATES[which]
+    return scopes, levels
 
 
-@kernel
-def _hotter(item: np.uint64, level: float, place: np.void) -> bool:
-    return level > place["level"] or (level == place["level"] and item < place["id"])
-
-
-@kernel
+@inner
 def _offer(places: Array, count: int, item: np.uint64, level: float) -> int:
-    if count == len(places) and not _hotter(item, level, places[count - 1]):
+    if count == len(places) and not precedes(level, item, places[-1].level, places[-1].id):
         return count
     at = 0
     while at < count and places[at].id != item:
@@ -95,7 +93,7 @@ def _offer(places: Array, count: int, item: np.uint64, level: float) -> int:
         at = count - 1
     else:  # a counter that expired and began again would otherwise break the order
         level = max(level, places[at].level)
-    while at and _hotter(item, level, places[at - 1]):
+    while at and precedes(level, item, places[at - 1].level, places[at - 1].id):
         places[at] = places[at - 1]
         at -= 1
     places[at].id, places[at].level = item, level
@@ -104,20 +102,23 @@ def _offer(places: Array, count: int, item: np.uint64, level: float) -> int:
 
 @kernel
 def _promote(
-    old_offsets: Array, old: Array, offsets: Array, rows: Array, items: Array, levels: Array,
-    size: int,
-) -> tuple[Array, Array]:  # fmt: skip
-    new = np.empty(len(old) + LISTS * len(rows), PLACE)
-    new_offsets = np.zeros(len(offsets), np.int64)
-    end = 0
-    for scope in range(len(offsets) - 1):
-        length = (old_offsets[scope + 1] - old_offsets[scope]) // LISTS
+    table: Arrays, keys: Array, items: Array, levels: Array, size: int
+) -> tuple[Array, Array, Array]:
+    """The distinct scopes, their new lists, and those lists' offsets."""
+    scopes, offsets, rows = group(keys)
+    most = LISTS * len(rows)
+    for key in scopes:
+        most += len(tail_of(table, row_of(table, key))) // _PLACE_BYTES
+    new, new_offsets, end = np.empty(most, PLACE), np.zeros(len(offsets), np.int64), 0
+    for scope, key in enumerate(scopes):
+        old = tail_of(table, row_of(table, key)).view(PLACE)
+        length = len(old) // LISTS
         room = min(size, length + offsets[scope + 1] - offsets[scope])
         shortest = room
         for which in range(LISTS):
             places, count = new[end + which * room :][:room], min(length, room)
             for at in range(count):
-                places[at] = old[old_offsets[scope] + which * length + at]
+                places[at] = old[which * length + at]
             for row in rows[offsets[scope] : offsets[scope + 1]]:
                 count = _offer(places, count, items[row], levels[row, which])
             shortest = min(shortest, count)
@@ -126,4 +127,4 @@ def _promote(
                 new[end + which * shortest + at] = new[end + which * room + at]
         end += LISTS * shortest
         new_offsets[scope + 1] = end
-    return new[:end], new_offsets
+    return scopes, new[:end], new_offsets

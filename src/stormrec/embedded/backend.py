@@ -35,10 +35,11 @@ class Embedded(ABC):
 
     def __enter__(self) -> Model:
         with self._gate, self._lock:
-            model = self._engine().model
+            engine = self._engine()
+            engine.finish()
             self._gate.acquire()  # both once more, for `__exit__` to release
             self._lock.acquire()
-        return model
+        return engine.model
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
@@ -64,7 +65,7 @@ class Embedded(ABC):
         with self._gate:
             pass
         with self._lock:
-            engine.apply(batch, events)
+            engine.apply(batch, events, more=True)
 
 
 def take_in(reading: Reading, write: Callable[[Events], int], on_chunk: OnChunk | None) -> Report:

@@ -119,6 +119,8 @@ class Durable(Follower):
                 with self._lock:
                     replica, self._changing = self._current(), True
                 yield store, replica
+                with self._lock, replica.working():
+                    replica.engine.finish()
             replica.level_with(head)
         finally:
             self._changing = False

@@ -1,14 +1,20 @@
-"""Call the stages in order."""
+"""Call the stages in order. The slowest takes half the time, and runs beside the others."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any
 
+from stormrec.columns.threads import aside
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
+from stormrec.stages.admit import is_buried
 from stormrec.stages.flow import FLOW, batch_limit
 from stormrec.stages.refresh import Refresh
-from stormrec.stages.stage import Batch, Stage, Streams, run
+from stormrec.stages.similarity import Similarity
+from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model, events_so_far
 
+_WORTH_A_THREAD = 4000  # events in a batch
 _SWEEP_EVERY = 250_000  # events; reads are exact without a sweep, but slower
 
 # Lists are computed when they are asked for, so none is ever stale.
@@ -22,11 +28,15 @@ class Engine:
         """Of the last batch applied."""
         self.torn = False
         """Whether a batch was begun and not finished, which leaves the tables of no use."""
+        self._running: Future[None] | None = None
         self.use(settings)
 
     def use(self, settings: Settings) -> None:
         """Go on under settings that have the same meaning."""
+        self.finish()
         self._stages = [stage(settings, self.model) for stage in self._flow]
+        self._slowest = slow = next((s for s in self._stages if isinstance(s, Similarity)), None)
+        self._entangled = {stage for stage in self._stages if slow and _entangled(stage, slow)}
         self.settings = settings
 
     @property
@@ -43,8 +53,7 @@ class Engine:
         if self.model.tables["tombstones"].is_new:
             return events
         tombstones = self.model.get("tombstones", events.user.keys()).heads
-        buried = tombstones["set"] & (events.time <= tombstones["until"])
-        buried &= events.kind == Kind.EVENT
+        buried = is_buried(tombstones, events.time) & (events.kind == Kind.EVENT)
         return events.take((~buried).nonzero()[0]) if buried.any() else events
 
     def cut(self, events: Events, most: int | None = None) -> Iterator[tuple[Batch, Events]]:
@@ -59,9 +68,37 @@ class Engine:
             yield Batch(number, sweep), events if whole else events.cut(start, stop)
             start = stop
 
-    def apply(self, batch: Batch, events: Events | None) -> Streams:
+    def apply(self, batch: Batch, events: Events | None, more: bool = False) -> Streams:
+        """Told that `more` is to come, it may return while its slowest stage is still at work.
+
+        Then only `apply` and `finish` may touch the model.
+        """
         self.torn = True
-        streams = run(self._stages, batch, events)
+        streams: dict[str, Any] = {"events": events}
+        for stage in self._stages:
+            if self._running and stage in self._entangled:
+                self.finish()
+            if stage is self._slowest and events and events.size >= _WORTH_A_THREAD:
+                self._running = aside(stage.run, batch, dict(streams))
+            else:
+                stage.run(batch, streams)
+        if not more:
+            self.finish()
         self.number = batch.number
         self.torn = False
         return streams
+
+    def apply_all(self, events: Events) -> None:
+        for batch, part in self.cut(events):
+            self.apply(batch, part, more=True)
+        self.finish()
+
+    def finish(self) -> None:
+        if self._running:
+            self._running.result()  # if it failed, so does every later call
+            self._running = None
+
+
+def _entangled(stage: Stage, other: Stage) -> bool:
+    """Whether one of them writes a table that the other uses."""
+    return any({*a.owns} & {*b.owns, *b.watches} for a, b in ((stage, other), (other, stage)))

@@ -27,7 +27,10 @@ class InMemory(Embedded):
     ) -> Report:
         self._check_open()
         reading = read(source, arrival=time.time(), kind=kind, options=options)
-        return take_in(reading, self._write, on_chunk)
+        report = take_in(reading, self._write, on_chunk)
+        with self._lock:
+            self.engine.finish()
+        return report
 
     def write(self, events: Events) -> None:
         self._write(events)

@@ -113,6 +113,7 @@ class Replica:
         whole = whole or self._unrelated
         if store.head.checkpoint and store.head.layout != self._layout:
             store.head.generation += 1
+        self.engine.finish()
         store.save(self._checkpointer.save(whole), whole=whole)
         store.head.layout, self._unrelated, self._work = self._layout, False, 0.0
 
@@ -138,7 +139,8 @@ class Replica:
         engine = self.engine
         recut = recut and entry.first > engine.number
         for batch, events in engine.cut(entry.events) if recut else entry.batches(engine.number):
-            engine.apply(batch, events)
+            engine.apply(batch, events, more=True)
+        engine.finish()
         if entry.tombstones:
             engine.model.tables["tombstones"].put(entry.tombstones)
         engine.number = entry.last

@@ -1,5 +1,6 @@
 """Our columns, to and from Polars."""
 
+import nanoarrow as na
 import numpy as np
 import polars as pl
 
@@ -27,10 +28,9 @@ def to_frame(events: Events) -> pl.DataFrame:
 def to_series(texts: Texts) -> pl.Series:
     if not len(texts.data):
         return pl.repeat(None, len(texts.offsets) - 1, dtype=pl.String, eager=True).alias("")
-    spans = pl.DataFrame({"start": texts.offsets[:-1], "length": np.diff(texts.offsets)})
-    data = pl.lit(texts.data.tobytes(), pl.Binary)
-    strings = pl.when(pl.col("length") > 0).then(data.bin.slice(pl.col("start"), pl.col("length")))
-    return spans.select(strings.cast(pl.String).alias("")).to_series()
+    present = np.packbits(texts.offsets[1:] > texts.offsets[:-1], bitorder="little")
+    buffers = [present, texts.offsets, texts.data]
+    return pl.Series(na.c_array_from_buffers(na.large_string(), len(texts.offsets) - 1, buffers))
 
 
 def to_texts(strings: pl.Series) -> Texts:

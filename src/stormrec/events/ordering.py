@@ -1,6 +1,5 @@
 """Chunks in any order, merged into chunks in time order without holding them in memory."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from stormrec.columns.kernel import Array
 from stormrec.columns.texts import Texts
-from stormrec.errors import InputError
 from stormrec.events.records import draft_of
 from stormrec.events.rules import Chunk
 from stormrec.events.schema import Events, Reject
+from stormrec.events.shelf import Shelf
 
 CHUNK_ROWS = 250_000
-MEMORY_BYTES = 256 << 20  # runs beyond this wait in temporary files
+MEMORY_BYTES = 32 << 20  # runs beyond this wait in a temporary file
 _MARKS_PER_CHUNK = 1000
 NO_EVENTS = draft_of([], np.empty(0, np.uint8), np.empty(0), {})
 
@@ -23,33 +22,23 @@ class Runs:
     """Each chunk sorted by itself. Iterating merges them; ties keep the order of arrival."""
 
     def __init__(self, chunks: Iterable[Chunk]) -> None:
-        self._events: list[Events] = []
-        self._rejects: list[list[Texts]] = []
-        held: list[list[Array]] = []
-        for events, rejects in chunks:
-            fields = [Texts.of(texts) for texts in zip(*rejects, strict=True)]
-            held.append(_arrays([*in_order(events), *fields]))
-            if sum(array.nbytes for run in held for array in run) > MEMORY_BYTES:
-                self._keep(_spill(held))
-                held = []
-        self._keep(held)
+        self._shelf = shelf = Shelf(MEMORY_BYTES)
+        with shelf.filling():
+            runs = [
+                (
+                    [shelf.put(column) for column in in_order(events)],
+                    [shelf.put(Texts.of(texts)) for texts in zip(*rejects, strict=True)],
+                )
+                for events, rejects in chunks
+            ]
+        self._events = [Events._make(take() for take in columns) for columns, _ in runs]
+        self._rejects = [[take() for take in fields] for _, fields in runs if fields]
 
     def __iter__(self) -> Iterator[Chunk]:
         for events, fields in zip_longest(self._merged(), self._rejects):
             rejects = list(map(Reject, *map(Texts.to_list, fields))) if fields else []
             yield events or NO_EVENTS, rejects
-
-    def _keep(self, runs: list[list[Array]]) -> None:
-        for arrays in runs:
-            rest = iter(arrays)
-            self._events.append(
-                Events._make(
-                    Texts(next(rest), next(rest)) if isinstance(like, Texts) else next(rest)
-                    for like in NO_EVENTS
-                )
-            )
-            if fields := [Texts(data, next(rest)) for data in rest]:
-                self._rejects.append(fields)
+            self._shelf.let_go()
 
     def _merged(self) -> Iterator[Events]:
         starts = [0] * len(self._events)
@@ -101,27 +90,3 @@ def _cuts(times: list[Array]) -> Iterator[list[int]]:
             for other, its in enumerate(times)
         ]
     yield [len(its) for its in times]
-
-
-def _arrays(columns: Iterable[Texts | Array]) -> list[Array]:
-    return [a for column in columns for a in (column if isinstance(column, Texts) else [column])]
-
-
-def _spill(runs: list[list[Array]]) -> list[list[Array]]:
-    """The same arrays, mapped from a file that has no name and so outlives no process."""
-    try:
-        with tempfile.TemporaryFile() as file:
-            starts = []
-            for array in (array for run in runs for array in run):
-                starts.append(file.tell())
-                file.write(np.ascontiguousarray(array).data)
-                file.write(bytes(8 - array.nbytes % 8))  # keeps the next one aligned
-            file.flush()
-            mapped = np.memmap(file, np.uint8, "r+")
-    except OSError as error:
-        raise InputError(
-            f"Cannot sort the log in {tempfile.gettempdir()}: {error.strerror}. "
-            "Set TMPDIR to a folder with more room."
-        ) from None
-    start = iter(starts)
-    return [[np.frombuffer(mapped, a.dtype, len(a), next(start)) for a in run] for run in runs]

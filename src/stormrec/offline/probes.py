@@ -7,6 +7,7 @@ import polars as pl
 
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
+from stormrec.embedded.engine import Engine
 from stormrec.errors import InputError
 from stormrec.events.frames import to_series
 from stormrec.events.schema import Events
@@ -14,8 +15,7 @@ from stormrec.settings import Settings
 from stormrec.stages.admit import Admit
 from stormrec.stages.clean import Clean
 from stormrec.stages.history import History
-from stormrec.stages.stage import Batch, run
-from stormrec.state.model import Model
+from stormrec.stages.stage import Batch
 
 _WARM_UP = 0.8  # of the log's first contacts, which only teach
 
@@ -62,11 +62,10 @@ def histories_at(probes: list[Probe], log: Events, settings: Settings) -> list[R
     """Each probe's user as they were just before it, without waiting for the whole model."""
     users = np.concatenate([probe.user for probe in probes])
     own = log.take(np.isin(log.user.keys(), users).nonzero()[0])
-    model, histories, done = Model(settings), [], 0
-    stages = [stage(settings, model) for stage in (Clean, Admit, History)]
+    engine, histories, done = Engine(settings, flow=(Clean, Admit, History)), [], 0
     for probe in probes:
         if (earlier := int(np.searchsorted(own.time, probe.time))) > done:
-            run(stages, Batch(0), own.cut(done, earlier))
+            engine.apply(Batch(0), own.cut(done, earlier))
             done = earlier
-        histories.append(model.get("histories", probe.user))
+        histories.append(engine.model.get("histories", probe.user))
     return histories

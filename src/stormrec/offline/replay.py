@@ -1,7 +1,7 @@
 """Replaying a log, and asking for each probe's list before the model has met its event."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from stormrec.serving.rules import NO_RULES, Rules
 from stormrec.serving.selection import select
 from stormrec.serving.trending import trending
 from stormrec.settings import Settings
-from stormrec.state.model import Model
+from stormrec.state.model import Found, Model
 
 
 class Method(NamedTuple):
@@ -40,6 +40,9 @@ class _WithHistory(NamedTuple):
 
     def has(self, table: str) -> bool:
         return self.model.has(table)
+
+    def run(self, kernel: Callable[..., Found], tables: Sequence[str], *arguments: Any) -> Found:
+        return self.model.run(kernel, tables, *arguments)
 
 
 class Replay:

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stormrec.columns.index import KEY_GROUPS, among, distinct
+from stormrec.columns.index import KEY_GROUPS, among, unique
 from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.order import best_first
 from stormrec.counting.counter import DecayedCounter
 from stormrec.ranking import postings
-from stormrec.ranking.order import best_first
 from stormrec.ranking.scored import Reason, Scored
 from stormrec.settings import Settings
 from stormrec.settings.counters import Ratio
@@ -100,8 +100,7 @@ def _newcomers(source: Source, random: np.random.Generator) -> Array:
     groups = groups.where(groups.lengths > 0)
     newest = groups.offsets[1:, None] - 1 - np.arange(_NEWEST) % groups.lengths[:, None]
     others = groups.offsets[:-1] + random.integers(groups.lengths, size=(_OTHERS, groups.size))
-    items = groups.tails[np.concatenate([newest.ravel(), others.ravel()])]
-    return items[distinct(items)[0]]
+    return unique(groups.tails[np.concatenate([newest.ravel(), others.ravel()])])
 
 
 @kernel

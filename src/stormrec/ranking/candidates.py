@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stormrec.columns.index import probe, slots_for
-from stormrec.columns.kernel import Array, kernel
-from stormrec.columns.rows import Rows
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.columns.order import bring_forward
 from stormrec.counting.tops import LISTS, TOP_ITEMS
-from stormrec.ranking.order import best_few
-from stormrec.state.model import ENTRY, ONLY, Source
+from stormrec.state.access import HEADS, Arrays, row_of, rows_in, tail_of
+from stormrec.state.model import BOUND, ENTRY, NEIGHBOUR, PLACE
+
+TABLES = ("shortlists", TOP_ITEMS)
 
 VOTERS = 50
 FILTERED = 80  # candidates from filtering
@@ -32,23 +34,8 @@ class Candidates(NamedTuple):
     offsets: Array
     items: Array
     votes: Array
-    voters: Rows  # by user: ENTRYs, the latest first
-    shortlists: Rows  # one for each of those
-
-
-def propose(
-    source: Source, histories: Rows, times: Array, seen: bool = False, given: Array | None = None
-) -> Candidates:
-    """With `seen`, users' own items can be candidates too. With `given`, only those are."""
-    offsets, entries, keys = _voters(histories.offsets, histories.tails)
-    shortlists = source.get("shortlists", keys)
-    found = _propose(
-        histories.offsets, histories.tails, offsets, entries, times,
-        shortlists.heads, shortlists.offsets, shortlists.tails,
-        source.get(TOP_ITEMS, ONLY).tails["id"].copy() if given is None else given,
-        given is not None, seen,
-    )  # fmt: skip
-    return Candidates(*found, Rows(histories.keys, histories.heads, offsets, entries), shortlists)
+    voter_offsets: Array
+    voters: Array  # by user: ENTRYs, the latest first
 
 
 @kernel
@@ -73,7 +60,7 @@ def _voters(offsets: Array, entries: Array) -> tuple[Array, Array, Array]:
     return ends, voters[: ends[-1]], keys
 
 
-@kernel
+@inner
 def _row_of(slots: Array, met: Array, votes: Array, count: int, item: np.uint64) -> tuple[int, int]:
     """The item's row among those met so far, made if need be; and the new count of them."""
     slot = probe(slots, met, item)
@@ -86,27 +73,32 @@ def _row_of(slots: Array, met: Array, votes: Array, count: int, item: np.uint64)
 
 
 @kernel
-def _propose(
-    offsets: Array, entries: Array, voter_offsets: Array, voters: Array, times: Array,
-    bounds: Array, near_offsets: Array, neighbours: Array, extra: Array, only_extra: bool,
-    seen: bool,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    """`extra` is the top lists, end to end; or, with `only_extra`, the only candidates."""
-    most = len(extra) if only_extra else FILTERED + sum(HOT)
+def propose(
+    shortlists: Arrays, tops: Arrays, offsets: Array, entries: Array, times: Array,
+    seen: bool, given: Array, only_given: bool,
+) -> tuple[Array, ...]:  # fmt: skip
+    """`Candidates` for histories. With `seen`, users' own items can be among them."""
+    voter_offsets, voters, keys = _voters(offsets, entries)
+    lists, bounds = rows_in(shortlists, keys), shortlists[HEADS].view(BOUND)
+    hot = tail_of(tops, row_of(tops, np.uint64(0))).view(PLACE)
+    most = len(given) if only_given else FILTERED + sum(HOT)
     ends, items = np.zeros_like(offsets), np.empty(most * len(times), np.uint64)
     chosen = np.empty((len(items), VOTES + 1), np.float32)
     for user, now in enumerate(times):
         first, last = voter_offsets[user], voter_offsets[user + 1]
-        room = offsets[user + 1] - offsets[user] + near_offsets[last] - near_offsets[first] + most
+        room = offsets[user + 1] - offsets[user] + most
+        for voter in range(first, last):
+            room += len(tail_of(shortlists, lists[voter]).view(NEIGHBOUR))
         slots, met = np.zeros(slots_for(2 * room), np.int32), np.empty(room, np.uint64)
         votes, count = np.empty((room, VOTES + 1), np.float32), 0
 
         for voter in range(first, last):
             by_rank = 1 / (1 + voter - first)
             by_time = 1 / (1 + max(now - voters[voter].time, 0) / 600)
-            for neighbour in neighbours[near_offsets[voter] : near_offsets[voter + 1]]:
+            per_user = 1 / bounds[lists[voter], 0].users
+            for neighbour in tail_of(shortlists, lists[voter]).view(NEIGHBOUR):
                 row, count = _row_of(slots, met, votes, count, neighbour.other)
-                similarity, follows = neighbour.similarity, neighbour.together / bounds[voter].users
+                similarity, follows = neighbour.similarity, neighbour.together * per_user
                 votes[row, RECENT] += by_rank * similarity
                 votes[row, FLAT] += similarity
                 votes[row, LAST] += similarity * (voter == first)
@@ -120,23 +112,24 @@ def _propose(
                 row, count = _row_of(slots, met, votes, count, entry.id)
                 votes[row, VOTES] = _BARRED
 
-        rows, found = np.empty(FILTERED + len(extra), np.int64), 0
-        if not only_extra:
+        rows, found = np.empty(room + len(hot), np.int64), 0
+        if only_given:
+            for item in given:
+                rows[found], count = _row_of(slots, met, votes, count, item)
+                found += 1
+        else:
             merits = np.empty(voted, np.float32)
             for row in range(voted):
-                merit = votes[row, RECENT] + 0.15 * votes[row, FLAT]
-                merits[row] = merit if votes[row, VOTES] > 0 else -1
-            for row in best_few(met[:voted], merits, FILTERED):
-                rows[found] = row
-                found += 1
-        length = len(extra) if only_extra else len(extra) // LISTS
-        for which in range(1 if only_extra else LISTS):
-            wanted = length if only_extra else HOT[which]
-            for item in extra[which * length : (which + 1) * length]:
-                if wanted:
-                    rows[found], count = _row_of(slots, met, votes, count, item)
+                rows[found], merits[row] = row, votes[row, RECENT] + 0.15 * votes[row, FLAT]
+                found += votes[row, VOTES] > 0
+            bring_forward(met, merits, rows[:found], FILTERED)
+            found, length = min(found, FILTERED), len(hot) // LISTS
+            for which in range(LISTS):
+                at, wanted = which * length, HOT[which]
+                while wanted and at < (which + 1) * length:
+                    rows[found], count = _row_of(slots, met, votes, count, hot[at].id)
                     wanted -= votes[rows[found], VOTES] != _BARRED
-                    found += 1
+                    at, found = at + 1, found + 1
 
         end = ends[user]
         for row in rows[:found]:
@@ -146,4 +139,4 @@ def _propose(
                 items[end], votes[row, VOTES] = met[row], _CHOSEN
                 end += 1
         ends[user + 1] = end
-    return ends, items[: ends[-1]], chosen[: ends[-1]]
+    return ends, items[: ends[-1]], chosen[: ends[-1]], voter_offsets, voters

@@ -6,7 +6,7 @@ logarithms, so that the same weights suit a log of any size and any pace.
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel, vector_kernel
 from stormrec.counting.activity import (
     BORN,
     BROWSING,
@@ -21,8 +21,9 @@ from stormrec.counting.activity import (
     USERS_7D,
     USERS_10M,
 )
-from stormrec.counting.decay import value_at
+from stormrec.counting.decay import TIME
 from stormrec.ranking.candidates import FLAT, RECENT, VOTES
+from stormrec.state.access import HEADS, Arrays, row_of, rows_in
 
 # Rows of the matrix. The first are the columns of votes; all before `_LOGS` are logarithms.
 COUNTS = VOTES + 1  # the columns of activity, up to `BROWSING_1H`
@@ -40,6 +41,7 @@ GROUPS = {
     "new": [AGE, AGE_GAP, FRESH],
 }
 
+_LATEST = 20  # of the voters, which describe the user
 _LIMIT = np.float32(6)
 _TEN_MINUTES = 600.0  # added to ages, so that no two minutes are far apart in logarithm
 
@@ -53,22 +55,25 @@ def matrix_of(features: Array, offsets: Array, user: int, rows: int) -> Array:
 
 @kernel
 def describe(
-    offsets: Array, votes: Array, activity: Array, declared: Array,
-    voter_offsets: Array, voters: Array, lengths: Array, times: Array,
+    activity: Arrays, offsets: Array, items: Array, votes: Array, voter_offsets: Array,
+    voters: Array, declared: Array, history_offsets: Array, times: Array,
 ) -> Array:  # fmt: skip
-    """`activity` has a row for each candidate, and then one for each voter."""
-    rows = DECLARED + len(declared)
-    features = np.empty(rows * len(votes), np.float32)
+    """For `Candidates`. `declared` has a row for each value of the declared counters."""
+    rows, counters = DECLARED + len(declared), activity[HEADS].view(np.float64)
+    features, found = np.empty(rows * len(votes), np.float32), rows_in(activity, items)
     for user, now in enumerate(times):
         start, stop = offsets[user], offsets[user + 1]
         if start == stop:
             continue
         x = matrix_of(features, offsets, user, rows)
-        own = voters[voter_offsets[user] : voter_offsets[user + 1]]
-        own_activity = activity[len(votes) + voter_offsets[user] :]
-        _fill(x, votes[start:stop], activity[start:stop], own, own_activity, now)
+        own = voters[voter_offsets[user] : voter_offsets[user + 1]][:_LATEST]
+        births = np.empty(len(own))
+        for index, voter in enumerate(own):
+            births[index] = _born(counters, row_of(activity, voter.id), now)
+        _fill(x, votes[start:stop], counters, found[start:stop], own, births, now)
+        _decay(x)
         _log(x.reshape(-1)[: _LOGS * (stop - start)])
-        _describe_user(x, own, own_activity, lengths[user], now)
+        _describe_user(x, own, births, history_offsets[user + 1] - history_offsets[user], now)
         _scale(x, len(own) > 0)
         for row in range(len(declared)):
             for column in range(stop - start):
@@ -77,26 +82,46 @@ def describe(
     return features
 
 
-@kernel
-def _born(items: Array, row: int, now: float) -> float:
-    return items[row, BORN] if items[row, 1 + TOUCHES] else now
+@inner
+def _born(counters: Array, row: int, now: float) -> float:
+    return counters[row, BORN] if counters[row, 1 + TOUCHES] else now
 
 
-@kernel
-def _fill(x: Array, votes: Array, items: Array, own: Array, own_items: Array, now: float) -> None:
-    for k in range(len(votes)):
+@inner
+def _fill(
+    x: Array, votes: Array, counters: Array, rows: Array, own: Array, births: Array, now: float
+) -> None:
+    """Counts are as they were stored. The row of `USER` has the time since, for `_decay`."""
+    for k, item in enumerate(rows):
         for row in range(VOTES):
-            x[row, k] = 1 + 200 * votes[k, row]
+            x[row, k] = np.float32(1) + np.float32(200) * votes[k, row]
         x[VOTES, k] = 1 + votes[k, VOTES]
         x[RECENT_SHARE, k], x[FLAT_SHARE, k] = votes[k, RECENT], votes[k, FLAT]
         for column in range(BROWSING_1H + 1):
-            x[COUNTS + column, k] = value_at(items, k, column, now, RATES[column]) + 0.1
-        born, users = _born(items, k, now), items[k, 1 + USERS]
+            x[COUNTS + column, k] = counters[item, 1 + column]
+        x[USER, k] = max(now - counters[item, TIME], 0)
+        born, per_user = _born(counters, item, now), 1 / (counters[item, 1 + USERS] + 2)
         x[AGE, k] = max(now - born, 0) + _TEN_MINUTES
-        x[AGE_GAP, k] = (abs(born - _born(own_items, 0, now)) if len(own) else 0) + _TEN_MINUTES
-        x[REPEATS, k] = (items[k, 1 + TOUCHES] + 2) / (users + 2)
-        x[BROWSED, k] = 4 * (items[k, 1 + BROWSING] + 1) / (users + 2) - 2
+        x[AGE_GAP, k] = (abs(born - births[0]) if len(own) else 0) + _TEN_MINUTES
+        x[REPEATS, k] = (counters[item, 1 + TOUCHES] + 2) * per_user
+        x[BROWSED, k] = 4 * (counters[item, 1 + BROWSING] + 1) * per_user - 2
         x[FRESH, k] = len(own) > 0 and born > own[0].time
+
+
+@vector_kernel
+def _decay(x: Array) -> None:
+    """Powers of two to within 0.02%, made from their bits, so that this vectorises."""
+    ages = x[USER]
+    for column in range(BROWSING_1H + 1):
+        counts, rate = x[COUNTS + column], np.float32(RATES[column])
+        for k in range(len(counts)):
+            half_lives = min(ages[k] * rate, np.float32(60))
+            whole = np.int32(half_lives)
+            rest = half_lives - np.float32(whole)
+            curve = np.float32(0.2305) - np.float32(0.0394) * rest
+            factor = np.float32(1) - rest * (np.float32(0.6911) - rest * curve)
+            factor *= np.int32((127 - whole) << 23).view(np.float32)
+            counts[k] = counts[k] * factor + np.float32(0.1)
 
 
 @kernel
@@ -110,25 +135,22 @@ def _log(values: Array) -> None:
         bits[k] = np.float32(log2 * np.float32(0.693147)).view(np.int32)
 
 
-@kernel
+@vector_kernel
 def _largest(values: Array) -> float:
     largest = values[0]
-    for value in values:
-        largest = max(largest, value)
+    for k in range(len(values)):
+        largest = values[k] if values[k] > largest else largest
     return largest
 
 
 @kernel
-def _describe_user(x: Array, own: Array, own_items: Array, length: int, now: float) -> None:
+def _describe_user(x: Array, own: Array, births: Array, length: int, now: float) -> None:
     """What is the same for all candidates, and lets the network weigh the rest by the occasion."""
     session, later, age = 0, now, 0.0
-    latest = own[:20]
-    for index, voter in enumerate(latest):
+    for index, voter in enumerate(own):
         if session == index and later - voter.time < SESSION_GAP:
             session, later = session + 1, voter.time
-        age += np.log(max(voter.time - _born(own_items, index, now), 0) + _TEN_MINUTES) / len(
-            latest
-        )
+        age += np.log(max(voter.time - births[index], 0) + _TEN_MINUTES) / len(own)
     known = len(own) > 0
     values = (
         1.0,
@@ -141,10 +163,11 @@ def _describe_user(x: Array, own: Array, own_items: Array, length: int, now: flo
         0.4 * (age - 12) if known else 0.0,  # a taste for new items, or for old ones
     )
     for index, value in enumerate(values):
-        x[USER + index] = value
+        for k in range(x.shape[1]):
+            x[USER + index, k] = value
 
 
-@kernel
+@vector_kernel
 def _scale(x: Array, known: bool) -> None:
     for row in range(FLAT_SHARE + 1):
         if row < COUNTS:

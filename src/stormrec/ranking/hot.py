@@ -7,21 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stormrec.columns.index import distinct
-from stormrec.columns.kernel import Array
-from stormrec.counting import activity
+from stormrec.columns.index import unique
+from stormrec.columns.kernel import Array, kernel
+from stormrec.counting.activity import RATES, USERS, USERS_1D, USERS_1H, USERS_7D
 from stormrec.counting.counter import DecayedCounter
-from stormrec.counting.decay import values_at
+from stormrec.counting.decay import value_at, values_at
 from stormrec.counting.keys import combine
 from stormrec.counting.tops import TOP_ITEMS, lists_of
 from stormrec.ranking.scored import Scored
 from stormrec.settings import Settings
+from stormrec.state.access import HEADS, Arrays, rows_in
 from stormrec.state.model import ONLY, Source
 
 _MOST_SCOPES = 16
-_USERS = [activity.USERS_1H, activity.USERS_1D, activity.USERS_7D, activity.USERS]
+_USERS = np.array([USERS_1H, USERS_1D, USERS_7D, USERS])
 _WEIGHTS = np.array([4, 2, 1, 0.25])
-_QUIET = 50  # a half-life that has seen fewer events than this has little say
+_QUIET = 50.0  # a half-life that has seen fewer events than this has little say
 
 
 class Scope(NamedTuple):
@@ -54,18 +55,39 @@ class Hot:
 
 def popular(source: Source, scope: Scope, at: float) -> Scored:
     lists = scope.lists(source) if scope.key else lists_of(source.get(TOP_ITEMS, ONLY), 0)
-    items = lists.ravel()[distinct(lists.ravel())[0]]
+    items = unique(lists.ravel())
     return _by_shares(*scope.read(source, items, at)) if scope.key else by_users(source, items, at)
 
 
 def by_users(source: Source, items: Array, at: float) -> Scored:
     """Rather than by events, so that one busy user decides nothing."""
-    rows = source.get("activity", items).heads
-    return _by_shares(items, values_at(rows, at, activity.RATES)[:, _USERS])
+    return _by_shares(items, source.run(_users, ("activity",), items, at))
 
 
 def _by_shares(items: Array, values: Array) -> Scored:
     """By each item's share of the last hour on a busy site, and of longer on a quiet one."""
-    shares = (values + 0.1) / (values.sum(axis=0) + _QUIET)  # never 0, which no boost could lift
-    weights = _WEIGHTS[: values.shape[1]]
-    return Scored.plain(items, (shares * weights).sum(axis=1) / weights.sum(), "trending")
+    return Scored.plain(items, _shares(values), "trending")
+
+
+@kernel
+def _users(table: Arrays, items: Array, at: float) -> Array:
+    counters, values = table[HEADS].view(np.float64), np.empty((len(items), len(_USERS)))
+    for index, row in enumerate(rows_in(table, items)):
+        for place, column in enumerate(_USERS):
+            values[index, place] = value_at(counters, row, column, at, RATES[column])
+    return values
+
+
+@kernel
+def _shares(values: Array) -> Array:
+    shares, weights = np.zeros(len(values)), 0.0
+    for column in range(values.shape[1]):
+        weights += _WEIGHTS[column]
+    for column in range(values.shape[1]):
+        total = _QUIET
+        for row in range(len(values)):
+            total += values[row, column]
+        weight = _WEIGHTS[column] / weights / total
+        for row in range(len(values)):
+            shares[row] += (values[row, column] + 0.1) * weight  # no boost could lift a 0
+    return shares

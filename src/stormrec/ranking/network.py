@@ -9,10 +9,11 @@ from functools import cache
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel, summing_kernel
+from stormrec.columns.kernel import Array, inner, kernel, vector_kernel
 from stormrec.counting.activity import USERS_1D, USERS_1H, USERS_10M
 from stormrec.ranking.candidates import FLAT, LAST, RECENT
 from stormrec.ranking.features import AGE, COUNTS, RECENT_SHARE, matrix_of
+from stormrec.state.access import Arrays, row_of, tail_of
 
 HIDDEN = 16
 MIX = HIDDEN + 1
@@ -38,31 +39,45 @@ def first_weights(inputs: int) -> Array:
     return weights
 
 
-@summing_kernel
+@kernel
+def weights_in(table: Arrays, first: Array) -> Array:
+    """A view of those that were learned, or else the `first`."""
+    stored = tail_of(table, row_of(table, np.uint64(0))).view(np.float32)
+    return stored.reshape(first.shape) if len(stored) else first
+
+
+@vector_kernel
 def product(left: Array, right: Array) -> Array:
-    """`left @ right`, which numba would need SciPy for."""
+    """`left @ right`, which numba would need SciPy for. Four terms a pass save most stores."""
     result = np.zeros((len(left), right.shape[1]), np.float32)
+    fours = len(right) // 4 * 4
     for row in range(len(left)):
-        for inner in range(len(right)):
-            factor = left[row, inner]
-            for column in range(right.shape[1]):
-                result[row, column] += factor * right[inner, column]
+        for at in range(0, fours, 4):
+            a, b, c, d = left[row, at], left[row, at + 1], left[row, at + 2], left[row, at + 3]
+            for k in range(right.shape[1]):
+                result[row, k] += (a * right[at, k] + b * right[at + 1, k]) + (
+                    c * right[at + 2, k] + d * right[at + 3, k]
+                )
+        for at in range(fours, len(right)):
+            factor = left[row, at]
+            for k in range(right.shape[1]):
+                result[row, k] += factor * right[at, k]
     return result
 
 
-@kernel
+@vector_kernel
 def forward(weights: Array, x: Array) -> Array:
     """A row for each hidden unit's output, and then one of the candidates' logits."""
     units = product(weights[:MIX], x)
     for unit in range(HIDDEN):
         mix = weights[MIX, unit]
         for k in range(units.shape[1]):
-            units[unit, k] = max(units[unit, k], np.float32(0))
-            units[HIDDEN, k] += mix * units[unit, k]
+            units[unit, k] = output = max(units[unit, k], np.float32(0))
+            units[HIDDEN, k] += mix * output
     return units
 
 
-@kernel
+@inner
 def softmax(logits: Array, chances: Array) -> None:
     largest, total = -np.inf, 0.0
     for logit in logits:

@@ -6,7 +6,7 @@ also has every row that the item is in.
 
 import numpy as np
 
-from stormrec.columns.index import KEY_GROUPS, among, group, key_groups
+from stormrec.columns.index import KEY_GROUPS, among, group, key_groups, unique
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.counting.keys import extend
@@ -29,7 +29,7 @@ def by_age(source: Source, groups: Array) -> Rows:
 
 
 def enrol(table: Table, items: Array) -> None:
-    items = group(items)[0]  # several clean tasks may each have met the same new item
+    items = unique(items)  # several clean tasks may each have met the same new item
     _edit(table, _keys(EVERY_ITEM, key_groups(items)), items, np.ones(len(items), np.bool_))
 
 
@@ -53,7 +53,9 @@ def _keys(facets: Array, groups: Array) -> Array:
 
 
 def _edit(table: Table, keys: Array, items: Array, adding: Array) -> None:
-    old = table.get(group(keys)[0])
+    if not len(keys):
+        return
+    old = table.get(unique(keys))
     owners = old.keys.repeat(old.lengths)
     kept = ~among(extend(owners, old.tails), extend(keys[~adding], items[~adding]))
     new_keys, offsets, rows = group(np.concatenate([owners[kept], keys[adding]]))

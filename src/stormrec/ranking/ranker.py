@@ -8,17 +8,19 @@ from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.counting.counter import DecayedCounter
 from stormrec.counting.decay import TIME, values_at
-from stormrec.counting.keys import Subjects, spread
+from stormrec.counting.keys import ITEM, USER, Subjects, spread
 from stormrec.counting.tops import TOP_ITEMS
+from stormrec.ranking import candidates
 from stormrec.ranking.candidates import Candidates, propose
 from stormrec.ranking.features import DECLARED, GROUPS, describe
-from stormrec.ranking.network import HIDDEN, chances_of, first_weights, forward
+from stormrec.ranking.network import HIDDEN, chances_of, first_weights, forward, weights_in
 from stormrec.ranking.scored import Reason, Scored
 from stormrec.settings import Settings
-from stormrec.state.model import ONLY, Source
+from stormrec.settings.counters import EVENT_FIELDS
+from stormrec.state.model import Source
 
 _MOST_DECLARED = 48  # values of declared counters that become features
-_NO_VALUES = np.empty((0, 0))
+NO_ITEMS, NO_VALUES = np.empty(0, np.uint64), np.empty((0, 0))
 
 
 class Described(NamedTuple):
@@ -39,21 +41,20 @@ class Ranker:
         declared = ["facets", *(c.table for c in self._counters)] if self._counters else []
         self.describing_tables = ("shortlists", "activity", TOP_ITEMS, *declared)
         self.tables = (*self.describing_tables, "weights")
+        self.first_weights = first_weights(self.inputs)
 
-    def weights(self, source: Source) -> Array:
-        stored = source.get("weights", ONLY).tails
-        return stored.reshape(-1, self.inputs) if len(stored) else first_weights(self.inputs)
+    @property
+    def has_declared(self) -> bool:
+        return bool(self._counters)
 
     def describe(
         self, source: Source, histories: Rows, times: Array, seen: bool = False,
         given: Array | None = None,
     ) -> Described:  # fmt: skip
-        found = propose(source, histories, times, seen, given)
-        activity = source.get("activity", np.concatenate([found.items, found.shortlists.keys]))
-        features = describe(
-            found.offsets, found.votes, activity.heads, self._declared(source, found, times),
-            found.voters.offsets, found.voters.tails, histories.lengths, times,
-        )  # fmt: skip
+        arguments = *histories[2:], times, seen, NO_ITEMS if given is None else given
+        found = Candidates(*source.run(propose, candidates.TABLES, *arguments, given is not None))
+        declared = self._declared(source, histories, found, times)
+        features = source.run(describe, ("activity",), *found, declared, histories.offsets, times)
         return Described(found, features)
 
     def score(
@@ -61,12 +62,13 @@ class Ranker:
         given: Array | None = None,
     ) -> Scored:  # fmt: skip
         found, features = self.describe(source, histories, np.full(histories.size, at), seen, given)
-        weights = self.weights(source)
+        weights = source.run(weights_in, ("weights",), self.first_weights).copy()
 
         def explain(rows: Array) -> list[Reason]:
             added = self._added(weights, features.reshape(self.inputs, -1))
+            lists = source.get("shortlists", found.voters["id"].copy())
             return [
-                Reason.of(found.shortlists, found.items[row], {g: v[row] for g, v in added.items()})
+                Reason.of(lists, found.items[row], {g: v[row] for g, v in added.items()})
                 for row in rows
             ]
 
@@ -82,20 +84,21 @@ class Ranker:
             added[group] = logits - forward(weights, without)[HIDDEN]
         return added
 
-    def _declared(self, source: Source, found: Candidates, times: Array) -> Array:
+    def _declared(self, source: Source, histories: Rows, found: Candidates, times: Array) -> Array:
         """A row for each half-life of each declared counter, under each candidate's key.
 
         The context is the user's latest: that of the event to come could give its item away.
         """
         if not self._counters:
-            return _NO_VALUES
+            return NO_VALUES
         users = np.arange(len(times)).repeat(np.diff(found.offsets))
-        columns = dict(zip(self._fields, found.voters.heads[users, 1:].T.copy(), strict=True))
-        columns |= {"user": found.voters.keys[users], "item": found.items}
-        subjects = Subjects(columns, source.get("facets", found.items), context_first=False)
+        keyed_by = np.zeros((len(EVENT_FIELDS) + len(self._fields), len(users)), np.uint64)
+        keyed_by[USER], keyed_by[ITEM] = histories.keys[users], found.items
+        keyed_by[len(EVENT_FIELDS) :] = histories.heads[users, 1:].T
+        subjects = Subjects(keyed_by, *source.get("facets", found.items)[2:], context_first=False)
         values = []
         for counter in self._counters:
-            rows, keys = spread(counter.by, subjects, np.arange(len(users)))
+            rows, keys = spread(counter.places, np.arange(len(users)), *subjects)
             counters = source.get(counter.table, keys).heads
             counters[:, TIME] -= times[users[rows]]  # so that 0 is each user's own time
             for column in values_at(counters, 0.0, counter.rates).T:

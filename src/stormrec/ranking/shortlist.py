@@ -11,116 +11,161 @@ proven. Ties go to the lower key.
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.index import rows_of
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.columns.order import bring_forward, precedes
 from stormrec.columns.rows import Rows
-from stormrec.ranking.order import precedes
 from stormrec.settings.model import Similarity
+from stormrec.state.access import HEADS, Arrays, row_of, rows_in, tail_of
 from stormrec.state.model import BOUND, NEIGHBOUR, Source
 from stormrec.state.pair_table import PAIR
 
-_NO_PAIRS = np.empty(0, PAIR)
+TABLES = ("shortlists", "denominators")
+
+_NEIGHBOUR_BYTES = NEIGHBOUR.itemsize
+_NO_OFFSETS, _NO_PAIRS = np.empty(0, np.int64), np.empty(0, PAIR)
 
 
 class Shortlists:
     def __init__(self, settings: Similarity) -> None:
         self._wanted = settings.neighbours
         self._length = settings.neighbours + max(14, settings.neighbours // 4)
-        self._shrinkage = settings.shrinkage
+        self.shape = settings.shrinkage, self._length, self._wanted
 
-    def revise(self, source: Source, lists: Rows, sums: Rows | None = None) -> tuple[Rows, Array]:
-        """The lists with new `sums` offered to them, in today's order; and which are unproven."""
-        offsets, pairs = sums[2:] if sums else (np.zeros_like(lists.offsets), _NO_PAIRS)
-        keys = np.concatenate([lists.keys, lists.tails["other"], pairs["other"]])
-        users = source.get("denominators", keys).heads
-        bounds, new_offsets, neighbours, unproven = _revise(
-            lists.heads, lists.offsets, lists.tails, offsets, pairs, users,
-            self._shrinkage, self._length, self._wanted,
-        )  # fmt: skip
-        return Rows(lists.keys, bounds, new_offsets, neighbours), unproven
+    def revise(self, source: Source, items: Array, sums: Rows | None = None) -> tuple[Rows, Array]:
+        """The items' lists with new `sums` offered to them, in today's order; and the unproven."""
+        offsets, pairs = sums[2:] if sums else (_NO_OFFSETS, _NO_PAIRS)
+        return self._revised(source, items, offsets, pairs, False, self._length)
 
-    def rescan(self, source: Source, items: Array) -> Rows:
-        empty = Rows.blank(items, BOUND, NEIGHBOUR)
-        return self.revise(source, empty, source.get("numerators", items))[0]
+    def anew(self, source: Source, sums: Rows) -> Rows:
+        """Lists from all of each item's pairs."""
+        return self._revised(source, sums.keys, *sums[2:], True, self._length)[0]
 
     def nearest(self, source: Source, items: Array) -> Rows:
         """Each item's `neighbours` nearest, best first. Changes nothing."""
-        lists, unproven = self.revise(source, source.get("shortlists", items))
-        if unproven.any():
-            # Redis has no numerators. There the shortlist stands until the next sweep mends it.
-            rows, rescanned = np.arange(len(items)), self.rescan(source, items[unproven])
-            found = rescanned.lengths > 0
-            rows[unproven.nonzero()[0][found]] = len(items) + found.nonzero()[0]
-            lists = Rows.concat([lists, rescanned]).take(rows)
-        return Rows(lists.keys, lists.heads, *_firsts(lists.offsets, lists.tails, self._wanted))
+        lists, unproven = self._revised(source, items, _NO_OFFSETS, _NO_PAIRS, False, self._wanted)
+        if not len(unproven):
+            return lists
+        # Redis has no numerators. There the shortlist stands until the next sweep mends it.
+        sums = source.get("numerators", unproven)
+        sums = sums.where(sums.lengths > 0)
+        mended = self._revised(source, sums.keys, *sums[2:], True, self._wanted)[0]
+        rows = rows_of(items, mended.keys)
+        rows = np.where(rows < 0, np.arange(len(items)), len(items) + rows)
+        return Rows.concat([lists, mended]).take(rows)
+
+    def _revised(
+        self, source: Source, items: Array, offsets: Array, pairs: Array, anew: bool, shown: int
+    ) -> tuple[Rows, Array]:
+        bounds, ends, neighbours, unproven = source.run(
+            revised, TABLES, items, offsets, pairs, anew, *self.shape, shown
+        )
+        return Rows(items, bounds, ends, neighbours), unproven
 
 
 @kernel
-def _revise(
-    old_bounds: Array, old_offsets: Array, old: Array, offsets: Array, pairs: Array, users: Array,
-    shrinkage: float, length: int, wanted: int,
+def revised(
+    lists: Arrays, denominators: Arrays, items: Array, offsets: Array, pairs: Array, anew: bool,
+    shrinkage: float, length: int, wanted: int, shown: int,
 ) -> tuple[Array, Array, Array, Array]:  # fmt: skip
-    """`users` holds the denominators of the lists' own items, then of `old`, then of `pairs`."""
-    lists = len(old_bounds)
-    bounds, unproven = np.empty(lists, BOUND), np.zeros(lists, np.bool_)
-    new = np.empty(min(len(old) + len(pairs), lists * length), NEIGHBOUR)
-    new_offsets = np.zeros(lists + 1, np.int64)
-    # The list being revised, best first, and one more place for what falls off its end.
-    closeness, others = np.empty(length + 1), np.empty(length + 1, np.uint64)
-    sums = np.empty(length + 1, np.float32)
-    for row in range(lists):
-        bound, bound_other = old_bounds[row].closeness, old_bounds[row].other
-        kept, count = old_offsets[row + 1] - old_offsets[row], 0
-        for step in range(kept + offsets[row + 1] - offsets[row]):
-            if step < kept:
-                entry = old_offsets[row] + step
-                other, together = old[entry].other, old[entry].together
-            else:
-                entry = offsets[row] + step - kept
-                other, together = pairs[entry].other, np.float32(pairs[entry].together)
-                entry += len(old)
-            if together <= 0 or users[lists + entry] <= 0:
-                continue
-            close = together / np.sqrt(users[lists + entry] + shrinkage)
-            at = count
-            if step >= kept > 0 and count and close >= closeness[count - 1]:
-                for place in range(count):
-                    at = place if others[place] == other else at
-            count += at == count
-            while at and precedes(close, other, closeness[at - 1], others[at - 1]):
-                closeness[at], others[at], sums[at] = (
-                    closeness[at - 1],
-                    others[at - 1],
-                    sums[at - 1],
-                )
-                at -= 1
-            closeness[at], others[at], sums[at] = close, other, together
-            if count > length:
-                count = length
-                if precedes(closeness[length], others[length], bound, bound_other):
-                    bound, bound_other = closeness[length], others[length]
+    """Each list's bound; the offsets and the entries of its first `shown`; the unproven items."""
+    users, rows = denominators[HEADS].view(np.float64), rows_in(lists, items)
+    stored = lists[HEADS].view(BOUND)
+    total = most = 0
+    for index, row in enumerate(rows):
+        size = len(tail_of(lists, row)) // _NEIGHBOUR_BYTES
+        size += offsets[index + 1] - offsets[index] if len(offsets) else 0
+        total, most = total + min(size, shown), max(most, size + length + 1)
+    bounds, ends = np.zeros(len(items), BOUND), np.zeros(len(items) + 1, np.int64)
+    new, unproven, doubts = np.empty(total, NEIGHBOUR), np.empty_like(items), 0
+    # One list's entries, which are sorted where they lie, and then its offers.
+    others, sums, closeness = np.empty(most, np.uint64), np.empty(most, np.float32), np.empty(most)
+    offers = np.empty(most, np.int64)
 
-        bounds[row].closeness, bounds[row].other = bound, bound_other
-        if bound > 0:
+    for index, item in enumerate(items):
+        old, bound = tail_of(lists, rows[index]).view(NEIGHBOUR), bounds[index]
+        kept = 0 if anew else len(old)
+        if not anew:
+            bounds[index] = stored[rows[index], 0]
+        for entry in range(kept):
+            others[entry], sums[entry] = old[entry].other, old[entry].together
+        first_offer = size = max(kept, length + 1)
+        for entry in range(offsets[index], offsets[index + 1]) if len(offsets) else range(0):
+            others[size], sums[size] = pairs[entry].other, pairs[entry].together
+            size += 1
+        for start, stop in ((0, kept), (first_offer, size)):
+            into = closeness[start:stop]
+            _weigh(denominators, users, others[start:stop], sums[start:stop], shrinkage, into)
+        count = _choose(others[:size], sums, closeness, kept, first_offer, length, bound, offers)
+
+        if bound.closeness > 0:
             last = wanted - 1
-            unproven[row] = count <= last or precedes(
-                bound, bound_other, closeness[last], others[last]
+            unproven[doubts] = item
+            doubts += count < wanted or precedes(
+                bound.closeness, bound.other, closeness[last], others[last]
             )
-        bounds[row].users = users[row] + shrinkage if count else 0
-        norm, start = np.sqrt(bounds[row].users), new_offsets[row]
-        for at in range(count):
+        bound.users = users[row_of(denominators, item), 0] + shrinkage if count else 0
+        norm, start = np.sqrt(bound.users), ends[index]
+        for at in range(min(count, shown)):
             neighbour = new[start + at]
             neighbour.other, neighbour.together = others[at], sums[at]
             neighbour.similarity = min(closeness[at] / norm, 1.0)
-        new_offsets[row + 1] = start + count
-    return bounds, new_offsets, new[: new_offsets[-1]], unproven
+        ends[index + 1] = start + min(count, shown)
+    return bounds, ends, new[: ends[-1]], unproven[:doubts]
 
 
-@kernel
-def _firsts(offsets: Array, neighbours: Array, wanted: int) -> tuple[Array, Array]:
-    new, new_offsets, count = np.empty_like(neighbours), np.zeros_like(offsets), 0
-    for row in range(len(offsets) - 1):
-        for entry in range(offsets[row], min(offsets[row + 1], offsets[row] + wanted)):
-            new[count] = neighbours[entry]
-            count += 1
-        new_offsets[row + 1] = count
-    return new_offsets, new[:count]
+@inner
+def _weigh(
+    denominators: Arrays, users: Array, others: Array, sums: Array, shrinkage: float, into: Array
+) -> None:
+    """Two loops, so that the look-ups overlap and the roots vectorise."""
+    for entry in range(len(others)):
+        into[entry] = users[row_of(denominators, others[entry]), 0]
+    for entry in range(len(others)):
+        close = sums[entry] / np.sqrt(into[entry] + shrinkage)
+        into[entry] = close if into[entry] > 0 else 0.0
+
+
+@inner
+def _choose(
+    others: Array, sums: Array, closeness: Array, kept: int, first_offer: int, length: int,
+    bound: np.void, offers: Array,
+) -> int:  # fmt: skip
+    """Bring the best to the front, in order, and count them. The `kept` nearly are in order."""
+    count = offered = 0
+    for entry in range(kept):
+        if closeness[entry] > 0:
+            count = _insert(others, sums, closeness, entry, count, count + 1, length, bound)
+    for entry in range(first_offer, len(others)):
+        # What a full list would turn away, and its bound already covers, changes nothing.
+        least = min(closeness[length - 1], bound["closeness"]) if count == length else 0.0
+        offers[offered] = entry
+        offered += (closeness[entry] > 0) & (closeness[entry] >= least)
+    if offered > 2 * length:  # one more than fits, to become the bound
+        bring_forward(others, closeness, offers[:offered], length + 1)
+        offered = length + 1
+    for entry in offers[:offered]:
+        at, other = count, others[entry]
+        for place in range(count if kept else 0):  # a pair that is listed already moves up
+            at -= (others[place] == other) * (count - place)
+        count = _insert(others, sums, closeness, entry, at, count + (at == count), length, bound)
+    return count
+
+
+@inner
+def _insert(
+    others: Array, sums: Array, closeness: Array, entry: int, at: int, count: int, length: int,
+    bound: np.void,
+) -> int:  # fmt: skip
+    """From place `at` upwards. What falls off the end raises the bound. Returns the new count."""
+    close, other, together = closeness[entry], others[entry], sums[entry]
+    to, one = np.uint64(at), np.uint64(1)  # unsigned, so that no index is checked for its sign
+    while to and precedes(close, other, closeness[to - one], others[to - one]):
+        closeness[to], others[to], sums[to] = closeness[to - one], others[to - one], sums[to - one]
+        to -= one
+    closeness[to], others[to], sums[to] = close, other, together
+    if count > length and precedes(
+        closeness[length], others[length], bound["closeness"], bound["other"]
+    ):
+        bound["closeness"], bound["other"] = closeness[length], others[length]
+    return min(count, length)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stormrec.columns.index import among, distinct, index_of, probe
+from stormrec.columns.index import among, index_of, probe, unique
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.ranking.scored import Reason, Scored, barred
@@ -38,8 +38,7 @@ class Textbook:
         liked = history[history["weight"] > 0]
         leads = self._shortlists.nearest(source, liked["id"].copy())
         if items is None:
-            others = leads.tails["other"].copy()
-            items = others[distinct(others)[0]]
+            items = unique(leads.tails["other"].copy())
         items = items[~among(items, barred(history, seen))]
         nearest = self._shortlists.nearest(source, items)
         return leads, items, _scores(leads.keys, liked["weight"].copy(), *nearest[2:])

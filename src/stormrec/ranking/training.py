@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel, summing_kernel
+from stormrec.columns.kernel import Array, kernel, vector_kernel
 from stormrec.ranking.features import matrix_of
 from stormrec.ranking.network import HIDDEN, MIX, first_weights, forward, product, softmax
 
@@ -61,7 +61,7 @@ def train(optimiser: Optimiser, steps: int, features: Array, offsets: Array, hit
     return steps
 
 
-@summing_kernel
+@vector_kernel
 def _dots(left: Array, right: Array) -> Array:
     """`left @ right.T`."""
     result = np.empty((len(left), len(right)), np.float32)

@@ -5,17 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stormrec.columns.index import among, distinct
+from stormrec.columns.index import among, unique
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
 from stormrec.ranking import postings
 from stormrec.ranking.bandit import Bandit
 from stormrec.ranking.hot import Hot, by_users, popular
+from stormrec.ranking.ranker import Ranker
 from stormrec.ranking.scored import Reason, Scored, barred, liked
 from stormrec.ranking.scorers import scorer_for
+from stormrec.serving.plain import plain_list
 from stormrec.serving.results import results_of
-from stormrec.serving.rules import Rules
+from stormrec.serving.rules import NO_RULES, Rules
 from stormrec.serving.selection import Selection
 from stormrec.settings import Settings
 from stormrec.state.model import ENTRY, Source, events_so_far, stream_time
@@ -36,32 +38,41 @@ class Request(NamedTuple):
     explain: bool
     rules: Rules
 
+    @property
+    def is_plain(self) -> bool:
+        special = self.items is not None or self.seen or self.context or self.explain
+        return self.rules is NO_RULES and not special
+
 
 class Lists:
     def __init__(self, settings: Settings) -> None:
-        self.scorer, self.bandit, self.hot = (
-            scorer_for(settings),
-            Bandit.of(settings),
-            Hot(settings),
-        )
+        self.scorer, self.hot = scorer_for(settings), Hot(settings)
+        self._bandit = Bandit.of(settings)
         self.fields, self.falls_back = settings.context_fields, settings.preset is None
 
     def recommend(self, source: Source, request: Request) -> list[Any]:
-        return _Search(self, source, request).run()
+        bandit = self._bandit if self._bandit and self._bandit.has_impressions(source) else None
+        # While a topology makes ready lists, the search tries those first.
+        plain = request.is_plain and not bandit and not source.has("lists")
+        if plain and isinstance(self.scorer, Ranker):
+            found = plain_list(source, self.scorer, request.user, request.n, request.at)
+            if found is not None:
+                return found
+        return _Search(self, bandit, source, request).run()
 
 
 class _Search:
-    def __init__(self, lists: Lists, source: Source, request: Request) -> None:
-        self._lists, self._source = lists, source
+    def __init__(
+        self, lists: Lists, bandit: Bandit | None, source: Source, request: Request
+    ) -> None:
+        self._lists, self._bandit, self._source = lists, bandit, source
         self._request, self._rules = request, request.rules
         self._at = stream_time(source) if request.at is None else request.at
         self._history = self._load_history()
         self._liked = liked(self._history.tails)
-        self._bandit = (
-            lists.bandit if lists.bandit and lists.bandit.has_impressions(source) else None
-        )
         self._selection = self._new_selection()
         self._tiers: list[Scored] = []
+        self._met = barred(self._history.tails, request.seen)  # and, later, the tiers' items
 
     def run(self) -> list[Any]:
         if not self._fill_from_ready_list():
@@ -71,6 +82,7 @@ class _Search:
                 self._selection.offer(tier.items, tier.scores)
                 if self._selection.is_full:
                     break
+                self._met = np.concatenate([self._met, tier.items])
         items, scores = self._selection.page()
         reasons = self._reasons(items) if self._request.explain else None
         return results_of(self._source, items, scores, reasons)
@@ -137,7 +149,7 @@ class _Search:
                 yield self._score(self._fresh(self._all_neighbours()))
             for scope in self._lists.hot.scopes(self._scope_values()):
                 hot = popular(self._source, scope, self._at)
-                kept = ~among(hot.items, self._met())
+                kept = ~among(hot.items, self._met)
                 if kept.any():
                     yield Scored.plain(hot.items[kept], hot.scores[kept], "trending")
             yield from self._rest_of_catalogue()
@@ -172,18 +184,11 @@ class _Search:
                     values[field] = facets["value"].tolist()
         return values
 
-    def _barred(self) -> Array:
-        return barred(self._history.tails, self._request.seen)
-
     def _allowed(self, items: Array) -> Array:
-        return self._selection.allowed(items) & ~among(items, self._met())
-
-    def _met(self) -> Array:
-        return np.concatenate([self._barred(), *(tier.items for tier in self._tiers)])
+        return self._selection.allowed(items) & ~among(items, self._met)
 
     def _fresh(self, items: Array) -> Array:
-        items = items[distinct(items)[0]]
-        return items[~among(items, self._met())]
+        return unique(items[~among(items, self._met)])
 
     def _reasons(self, items: Array) -> list[Reason]:
         reasons: dict[int, Reason] = {}

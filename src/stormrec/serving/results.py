@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array
-from stormrec.columns.texts import Texts
+from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.memory import copy_bytes
 from stormrec.ranking.scored import Reason
+from stormrec.state.access import ARENA, LENGTH, SPANS, START, Arrays, rows_in
 from stormrec.state.model import Source
 
 
@@ -38,19 +41,25 @@ class Touched(NamedTuple):
 
 def names_of(source: Source, items: Array) -> list[str]:
     """On a topology, an item's name is "" for the moment until its batch is whole."""
-    names = source.get("names", np.ascontiguousarray(items))
-    return Texts(names.tails, names.offsets).to_list()
+    return _split(source.run(joined_names, ("names",), np.ascontiguousarray(items)))
+
+
+def results_from(names: Array, scores: Sequence[float]) -> list[Result]:
+    """From `joined_names`."""
+    named = filter(itemgetter(0), zip(_split(names), scores))  # noqa: B905 (slow)
+    return list(map(tuple.__new__, repeat(Result), named))  # skips a call in Python for each
 
 
 def results_of(
     source: Source, items: Array, scores: Sequence[float], reasons: Sequence[Reason] | None = None
 ) -> list[Any]:
-    names = names_of(source, items)
     if reasons is None:
-        return [Result(name, score) for name, score in zip(names, scores, strict=True) if name]
+        return results_from(source.run(joined_names, ("names",), items), scores)
     return [
         Explained(name, score, names_of(source, leads), {k: float(v) for k, v in added.items()})
-        for name, score, (leads, added) in zip(names, scores, reasons, strict=True)
+        for name, score, (leads, added) in zip(
+            names_of(source, items), scores, reasons, strict=True
+        )
         if name
     ]
 
@@ -65,3 +74,21 @@ def history_of(source: Source, user: Array) -> list[Touched]:
         if name
     ]
     return sorted(touched, key=lambda entry: -entry.timestamp)
+
+
+def _split(names: Array) -> list[str]:
+    return list(map(bytes.decode, names.tobytes().split(b"\xff")[:-1]))
+
+
+@kernel
+def joined_names(names: Arrays, items: Array) -> Array:
+    """Each is followed by a byte that UTF-8 never has."""
+    rows, spans, end = rows_in(names, items), names[SPANS], len(items)
+    for row in rows:
+        end += spans[row, LENGTH]
+    joined, end = np.empty(end, np.uint8), 0
+    for row in rows:
+        copy_bytes(joined, end, names[ARENA], spans[row, START], spans[row, LENGTH])
+        end += spans[row, LENGTH] + 1
+        joined[end - 1] = 0xFF
+    return joined

@@ -1,15 +1,16 @@
 """Filling a list, under the caller's rules, from candidates that come best tier first."""
 
 import time
-from collections import Counter
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from stormrec.columns.index import among
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
+from stormrec.columns.order import best_first
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import key_of
-from stormrec.ranking.order import best_first
 from stormrec.serving.results import Result, results_of
 from stormrec.serving.rules import NO_RULES, Rules
 from stormrec.state.model import Source
@@ -24,7 +25,7 @@ class Selection:
         self._wanted = rules.offset + n if n else 0
         self._items: list[int] = []
         self._scores: list[float] = []
-        self._per_category: Counter[int] = Counter()
+        self._per_category: dict[int, int] = defaultdict(int)
 
     @property
     def is_full(self) -> bool:
@@ -64,7 +65,7 @@ class Selection:
         self._scores += scores.tolist()
 
     def _allowed(self, facets: Rows) -> Array:
-        allowed = _available(facets.heads, self._at)
+        allowed = is_available(facets.heads, self._at)
         for wanted in self._rules.where:
             allowed &= _has_any(facets, wanted)
         if len(self._rules.exclude):
@@ -78,7 +79,8 @@ class Selection:
         categories = [value for name, value in facets.tolist() if name == field]
         if any(self._per_category[category] >= most for category in categories):
             return False
-        self._per_category.update(categories)
+        for category in categories:
+            self._per_category[category] += 1
         return True
 
 
@@ -95,12 +97,10 @@ def _has_any(facets: Rows, wanted: Array) -> Array:
     return _matches(facets.offsets, facets.tails, wanted)
 
 
-@kernel
-def _available(until: Array, at: float) -> Array:
-    available = np.empty(len(until), np.bool_)
-    for row in range(len(until)):
-        available[row] = until[row] == 0 or until[row] > at  # 0: not in the catalogue
-    return available
+@inner
+def is_available(until: Any, at: float) -> Any:
+    """For the head of one item's facets, or for an array of them."""
+    return (until == 0) | (until > at)  # 0: not in the catalogue
 
 
 @kernel

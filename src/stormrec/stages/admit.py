@@ -1,9 +1,11 @@
 """Decide which events count, and keep the stream's clock. One task sees every record in order."""
 
+from typing import Any
+
 import numpy as np
 
 from stormrec.columns.index import distinct
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.events.schema import Kind
 from stormrec.settings import Settings
@@ -50,9 +52,9 @@ class Admit(Stage):
                 counted = np.zeros(records.size, np.bool_)
                 counted[admitted.heads["row"]] = True
                 given["counted"] = Rows.of_tails(ONLY, counted, np.array([0, records.size]))
-            if self.settings.ranker.learn:
-                given["probes"] = choose_probes(users, touches, clock["probes"])
-                clock["probes"] += given["probes"].size
+            if self.settings.ranker.learn and (probes := choose_probes(users, touches, clock)):
+                given["probes"] = probes
+                clock["probes"] += probes.size
             self._ageing.schedule(batch, clock, before)
             if batch.tidy:
                 self._drop_old_ids(clock)
@@ -61,9 +63,9 @@ class Admit(Stage):
         return given
 
     def _drop_duplicates(self, records: Rows, clock: np.void) -> Rows:
-        rows = records.keys.nonzero()[0]
-        if not len(rows):
+        if not np.count_nonzero(records.keys):
             return records
+        rows = records.keys.nonzero()[0]
         firsts, which = distinct(records.keys[rows])
         ids = self.tables["ids"].get(records.keys[rows[firsts]])
         fresh = np.ones(records.size, np.bool_)
@@ -73,9 +75,9 @@ class Admit(Stage):
         return records.where(fresh)
 
     def _forget(self, batch: Batch, records: Rows, clock: np.void) -> Rows:
-        requests = records.heads["kind"] == Kind.FORGET
-        if self.tables["tombstones"].is_new and not np.count_nonzero(requests):
+        if self.tables["tombstones"].is_new and not np.count_nonzero(records.heads["kind"]):
             return records
+        requests = records.heads["kind"] == Kind.FORGET
         users = records.heads["user"].copy()
         firsts, which = distinct(users)
         tombstones = self.tables["tombstones"].get(users[firsts])
@@ -89,6 +91,12 @@ class Admit(Stage):
     def _drop_old_ids(self, clock: np.void) -> None:
         if (oldest := clock["ids"] - self.settings.duplicates.horizon) > 0:
             self.tables["ids"].delete_where(lambda ids: ids.heads <= oldest)
+
+
+@inner
+def is_buried(tombstones: Any, times: Any) -> Any:
+    """For one event and its user's TOMBSTONE, or for arrays of them."""
+    return tombstones["set"] & (times <= tombstones["until"])
 
 
 @kernel
@@ -115,7 +123,7 @@ def _bury(records: Array, which: Array, tombstones: Array, newest: float) -> Arr
             tombstone.until = max(tombstone.until, newest)
             tombstone.set = True
         elif record.kind == Kind.EVENT:
-            kept[row] = not (tombstone.set and record.time <= tombstone.until)
+            kept[row] = not is_buried(tombstone, record.time)
             newest = max(newest, record.time) if kept[row] else newest
     # Events ahead of a request in one batch count as they would have: for all but their user.
     forgotten = np.zeros(len(tombstones), np.bool_)

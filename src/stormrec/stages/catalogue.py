@@ -20,6 +20,7 @@ from stormrec.settings.fields import seconds
 from stormrec.stages.ageing import EXPIRIES_PER_HORIZON
 from stormrec.stages.records import context_of
 from stormrec.stages.stage import Batch, Stage, Streams
+from stormrec.state.access import HEADS, LENGTH, SPANS, Arrays, rows_in
 from stormrec.state.model import Model
 
 
@@ -44,12 +45,10 @@ class Catalogue(Stage):
 
     def _keep_names(self, batch: Batch, met: Rows | None) -> None:
         names, index = self.tables["names"], self.tables["postings"]
-        if met is not None:
-            known = names.get(met.keys)
-            new = known.lengths == 0
-            if len(rows := (new | (known.heads < batch.now - self._slack)).nonzero()[0]):
-                names.put(met.take(rows)._replace(heads=np.full(len(rows), batch.now)))
-                postings.enrol(index, met.keys[new])
+        if met is not None and len(rows := _due(names.arrays, met.keys, batch.now - self._slack)):
+            due = met.take(rows)
+            postings.enrol(index, due.keys[names.get(due.keys).lengths == 0])
+            names.put(due._replace(heads=np.full(len(rows), batch.now)))
         if (idle_since := batch.idle_since) is not None:
 
             def gone(rows: Rows) -> Array:
@@ -67,12 +66,15 @@ class Catalogue(Stage):
             versions = _versions(distinct(records.keys)[1], records.heads["kind"] == Kind.ITEM)
             facets = Rows.concat([facets, self._change(changes)]).take(versions)
         if np.count_nonzero(records.heads["kind"]):
-            events = records.heads["kind"] == Kind.EVENT
-            records, facets = records.where(events), facets.where(events)
-        fields = self.settings.context_fields
-        columns = dict(zip(fields, context_of(records, len(fields)), strict=True))
-        columns |= {field: records.heads[field].copy() for field in EVENT_FIELDS}
-        return records.heads, Subjects(columns, facets, context_first=True)
+            wanted = records.heads["kind"] == Kind.EVENT
+            records, facets = records.where(wanted), facets.where(wanted)
+        events, fields = records.heads, len(self.settings.context_fields)
+        values = np.zeros((len(EVENT_FIELDS) + fields, len(events)), np.uint64)
+        for row, field in enumerate(EVENT_FIELDS):
+            values[row] = events[field]
+        if len(records.tails):
+            values[len(EVENT_FIELDS) :] = context_of(records, fields)
+        return events, Subjects(values, facets.offsets, facets.tails, context_first=True)
 
     def _change(self, changes: Rows) -> Rows:
         """Returns the item's facets after each change."""
@@ -99,6 +101,16 @@ class Catalogue(Stage):
 
 def _without_prose(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in ("title", "description")}
+
+
+@kernel
+def _due(names: Arrays, items: Array, oldest: float) -> Array:
+    """The places of the items that have no name, or one from before `oldest`."""
+    times, due, count = names[HEADS].view(np.float64), np.empty(len(items), np.int64), 0
+    for index, row in enumerate(rows_in(names, items)):
+        due[count] = index
+        count += not names[SPANS][row, LENGTH] or times[row, 0] < oldest
+    return due[:count]
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from stormrec.columns.index import distinct
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
-from stormrec.columns.texts import Texts
+from stormrec.columns.texts import Texts, key_between, take_runs
 from stormrec.events.context import fields_texts
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
@@ -35,24 +35,21 @@ class Clean(Stage):
         events: Events | None = streams.get("events")
         if events is None or not events.size:
             return {}
-        items = events.item.keys()
-        records = _records(
-            events.kind, events.user.keys(), items, events.action.keys(), events.session.keys(),
-            events.time, events.value, self._actions, self._weights,
+        ids, records, items, names, offsets = _clean(
+            events.kind, events.time, events.value, self._actions, self._weights,
+            *events.user, *events.item, *events.action, *events.id, *events.session,
         )  # fmt: skip
-        firsts = distinct(items)[0]
-        firsts = firsts[items[firsts] != 0]  # a request to forget has no item
         given = {
-            "records": Rows(events.id.keys(), records, *self._contexts(events.context)),
-            "item_names": Rows.of_tails(items[firsts], *events.item.take(firsts)),
+            "records": Rows(ids, records, *self._contexts(events.context)),
+            "item_names": Rows.of_tails(items, names, offsets),
         }
-        if len(changes := (events.kind == Kind.ITEM).nonzero()[0]):
-            given["item_changes"] = Rows.of_tails(items[changes], *events.context.take(changes))
+        if np.count_nonzero(events.kind) and len(rows := (events.kind == Kind.ITEM).nonzero()[0]):
+            given["item_changes"] = Rows.of_tails(records["item"][rows], *events.context.take(rows))
         return given
 
     def _contexts(self, context: Texts) -> tuple[Array, Array]:
         if not (len(context.data) and self.settings.context_fields):
-            return np.zeros_like(context.offsets), np.empty(0, np.uint64)
+            return np.zeros(len(context.offsets), np.int64), np.empty(0, np.uint64)
         texts = fields_texts(context, self.settings.context_fields)
         values = np.column_stack([column.keys() for column in texts])
         given = values.any(axis=1)
@@ -60,18 +57,32 @@ class Clean(Stage):
 
 
 @kernel
-def _records(
-    kinds: Array, users: Array, items: Array, actions: Array, sessions: Array, times: Array,
-    values: Array, known_actions: Array, weights: Array,
-) -> Array:  # fmt: skip
-    records = np.empty(len(kinds), RECORD)
+def _clean(
+    kinds: Array, times: Array, values: Array, known_actions: Array, weights: Array,
+    user: Array, user_ends: Array, item: Array, item_ends: Array,
+    action: Array, action_ends: Array, id: Array, id_ends: Array,
+    session: Array, session_ends: Array,
+) -> tuple[Array, ...]:  # fmt: skip
+    """The events' ids and RECORDs; and the distinct items, with their text and its offsets."""
+    records, known = np.empty(len(kinds), RECORD), len(known_actions)
+    ids, items = np.empty(len(kinds), np.uint64), np.empty(len(kinds), np.uint64)
     for row in range(len(kinds)):
-        record, known = records[row], 0
-        while known < len(known_actions) and known_actions[known] != actions[row]:
-            known += 1
-        record.user, record.item = users[row], items[row]
-        record.action, record.session = actions[row], sessions[row]
+        record = records[row]
+        ids[row] = key_between(id, id_ends[row], id_ends[row + 1])
+        record.item = items[row] = key_between(item, item_ends[row], item_ends[row + 1])
+        record.user = key_between(user, user_ends[row], user_ends[row + 1])
+        record.action = key_between(action, action_ends[row], action_ends[row + 1])
+        record.session = key_between(session, session_ends[row], session_ends[row + 1])
         record.time, record.value, record.kind = times[row], values[row], kinds[row]
-        record.row = row
+        if not row or record.action != records[row - 1].action:
+            known = 0
+            while known < len(known_actions) and known_actions[known] != record.action:
+                known += 1
         record.weight = weights[known] if kinds[row] == Kind.EVENT else 0
-    return records
+        record.row = row
+    firsts, count = distinct(items)[0], 0
+    for row in firsts:
+        firsts[count], items[count] = row, items[row]
+        count += items[count] != 0  # a request to forget has no item
+    names, offsets = take_runs(item, 1, item_ends, firsts[:count])
+    return ids, records, items[:count], names, offsets

@@ -28,9 +28,9 @@ class Counters(Stage):
             if batch.forgotten:
                 counter.drop_users(table, np.array(batch.forgotten, np.uint64))
             if (increments := streams.get(stream)) is not None:
-                changed = counter.merge(table, increments)
+                rows = counter.merge(table, increments)
                 if counter.has_top_lists:
-                    given[f"levels/{counter.name}"] = levels_of(counter, changed)
+                    given[f"levels/{counter.name}"] = levels_of(table, rows, increments)
             if batch.tidy:
                 counter.drop_faded(table, batch.now)
             if batch.idle_since is not None:

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from stormrec.columns.index import distinct, sum_by_key
-from stormrec.columns.kernel import Array
+from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
-from stormrec.counting import activity
+from stormrec.counting.activity import merge_all
 from stormrec.counting.decay import TIME
 from stormrec.counting.tops import levels_of_users
 from stormrec.stages.stage import Batch, Stage, Streams
@@ -24,17 +23,16 @@ class Denominator(Stage):
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         table, given = self.tables["denominators"], {}
         if batch.fade < 1:
-            for rows in table.scan():
-                table.put(rows._replace(heads=rows.heads * batch.fade))
+            rows = table.claim(table.keys())
+            table.heads[rows] *= batch.fade
         if (counts := streams.get("item_counts")) is not None:
-            items, changes = sum_by_key(counts.keys, counts.heads)
-            table.put(Rows.of_heads(items, np.maximum(table.get(items).heads + changes, 0)))
+            rows = table.claim(counts.keys)
+            _add(table.heads, rows, counts.heads)
         if (parts := streams.get("item_activity")) is not None:
-            firsts, which = distinct(parts.keys)
-            rows = self.tables["activity"].get(parts.keys[firsts])
-            activity.merge(rows.heads, which, parts.heads)
-            self.tables["activity"].put(rows)
-            given["levels/users"] = levels_of_users(rows)
+            activity = self.tables["activity"]
+            rows = activity.claim(parts.keys)
+            merge_all(activity.heads, rows, parts.heads)
+            given["levels/users"] = levels_of_users(activity, rows, parts.keys)
         if batch.idle_since is not None:
             dead = self._expire(batch.idle_since)
             given["expired_items"] = Rows.of_tails(ONLY, dead, np.array([0, len(dead)]))
@@ -44,3 +42,11 @@ class Denominator(Stage):
         dead = self.tables["activity"].delete_where(lambda rows: rows.heads[:, TIME] < idle_since)
         self.tables["denominators"].delete(dead)
         return dead
+
+
+@kernel
+def _add(users: Array, rows: Array, changes: Array) -> None:
+    for index, row in enumerate(rows):
+        users[row, 0] += changes[index]
+    for row in rows:
+        users[row, 0] = max(users[row, 0], 0.0)

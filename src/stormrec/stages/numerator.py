@@ -1,8 +1,8 @@
-"""Merge a batch's increments, so that the similarity stage meets each pair once."""
+"""Merge the pair tasks' increments, so that the similarity stage meets each pair once."""
 
 import numpy as np
 
-from stormrec.columns.index import group, probe, slots_for
+from stormrec.columns.index import distinct, group
 from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.stages.records import INCREMENT
@@ -17,32 +17,33 @@ class Numerator(Stage):
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         if (pairs := streams.get("pairs")) is None:
             return {}
-        items, offsets, rows = group(pairs.keys)
-        sums = Rows.of_tails(items, *_merge(offsets, rows, pairs.offsets, pairs.tails))
-        return {"pair_sums": sums.where(sums.lengths > 0)}
+        items, groups, rows = group(pairs.keys)
+        if len(items) < pairs.size:
+            _, _, offsets, increments = pairs.take(rows)
+            others = increments["other"].copy()
+            firsts, which = distinct(others)
+            amounts = increments["together"].copy()
+            sums = sum_pairs(offsets[groups], which.astype(np.int32), amounts, others[firsts])
+            pairs = Rows.of_tails(items, *sums)
+        return {"pair_sums": pairs}
 
 
 @kernel
-def _merge(groups: Array, rows: Array, offsets: Array, increments: Array) -> tuple[Array, Array]:
-    sums, ends = np.empty(len(increments), INCREMENT), np.zeros_like(groups)
-    others, totals = np.empty(len(increments), np.uint64), np.empty(len(increments))
-    all_slots = np.empty(slots_for(2 * len(increments)), np.int32)
-    for item in range(len(groups) - 1):
-        most, count = 0, 0
-        for row in rows[groups[item] : groups[item + 1]]:
-            most += offsets[row + 1] - offsets[row]
-        slots = all_slots[: slots_for(2 * most)]
-        slots[:] = 0
-        for row in rows[groups[item] : groups[item + 1]]:
-            for entry in range(offsets[row], offsets[row + 1]):
-                slot = probe(slots, others, increments[entry].other)
-                if not slots[slot]:
-                    others[count], totals[count] = increments[entry].other, 0
-                    count += 1
-                    slots[slot] = count
-                totals[slots[slot] - 1] += increments[entry].together
+def sum_pairs(offsets: Array, which: Array, amounts: Array, others: Array) -> tuple[Array, Array]:
+    """For each row, an INCREMENT for each of `others` that `which` names in it; and offsets."""
+    sums, ends = np.empty(len(which), INCREMENT), np.zeros(len(offsets), np.int64)
+    met, totals = np.empty(len(others) + 1, np.int32), np.zeros(len(others))
+    last_row = np.zeros(len(others), np.int32)  # in which each was met, from 1
+    for row in range(len(offsets) - 1):
+        count = 0
+        for entry in range(offsets[row], offsets[row + 1]):
+            met[count] = other = which[entry]
+            count += last_row[other] != row + 1
+            last_row[other] = row + 1
+            totals[other] += amounts[entry]
         for index in range(count):
-            total = sums[ends[item] + index]
-            total.other, total.together = others[index], totals[index]
-        ends[item + 1] = ends[item] + count
+            total, other = sums[ends[row] + index], met[index]
+            total.other, total.together = others[other], totals[other]
+            totals[other] = 0
+        ends[row + 1] = ends[row] + count
     return sums[: ends[-1]], ends

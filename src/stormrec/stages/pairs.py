@@ -8,12 +8,12 @@ So a repeat adds nothing, an upgrade adds the difference, and forgetting takes a
 import numpy as np
 
 from stormrec.columns.index import distinct
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.settings import Settings
 from stormrec.settings.learning import UNLIMITED
+from stormrec.stages.numerator import sum_pairs
 from stormrec.stages.pruning import settled_after
-from stormrec.stages.records import INCREMENT
 from stormrec.stages.sampling import chance_of, scales_of
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import ALL_BEFORE, Model
@@ -26,7 +26,7 @@ _FARTHEST = 1024  # nearness falls no further
 class Pairs(Stage):
     name = "pairs"
     takes = ("contacts",)
-    gives = ("pairs",)  # by item: INCREMENTs
+    gives = ("pairs",)  # by item: one INCREMENT for each other item
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
@@ -43,36 +43,42 @@ class Pairs(Stage):
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         if (contacts := streams.get("contacts")) is None:
             return {}
-        items, similarity = contacts.tails["id"].copy(), self.settings.similarity
-        firsts, which = distinct(items)
-        scales = roots = _NONE
+        similarity, scales, roots = self.settings.similarity, _NONE, _NONE
         if self._samples:
             scales = scales_of(self.settings.sampling, self.model, contacts, batch.now)
         if self.settings.pruning.settled:
-            roots = np.sqrt(self.model.get("denominators", items).heads / self._settled_after)
-        increments, offsets = _emit(
-            contacts.keys, contacts.offsets, contacts.tails, which, len(firsts), scales, roots,
+            users = self.model.get("denominators", contacts.tails["id"].copy()).heads
+            roots = np.sqrt(users / self._settled_after)
+        items, increments, offsets = _emit(
+            contacts.keys, contacts.offsets, contacts.tails, scales, roots,
             similarity.window, self._steps, similarity.backward,
         )  # fmt: skip
-        return {"pairs": Rows.of_tails(items[firsts], increments, offsets)} if offsets[-1] else {}
+        return {"pairs": Rows.of_tails(items, increments, offsets)} if len(items) else {}
 
 
-@kernel
+@inner
 def _change(before: float, after: float, steps: float) -> float:
     return (np.floor(after * steps) - np.floor(before * steps)) / _STEPS
 
 
 @kernel
 def _emit(
-    users: Array, offsets: Array, contacts: Array, which: Array, items: int,
-    scales: Array, roots: Array, window: int, steps: Array, backward: float,
-) -> tuple[Array, Array]:  # fmt: skip
+    users: Array, offsets: Array, contacts: Array, scales: Array, roots: Array,
+    window: int, steps: Array, backward: float,
+) -> tuple[Array, Array, Array]:  # fmt: skip
     """A counting sort by item: the first pass counts each item's pairs, the second places them.
 
     A pair whose two `roots` multiply to more than 1 has settled: so many times more trials than
     it needs. It takes one update in that many, each standing for the rest.
     """
-    ends, increments = np.zeros(items + 2, np.int64), np.empty(0, INCREMENT)
+    items = np.empty(len(contacts), np.uint64)
+    for at, contact in enumerate(contacts):
+        items[at] = contact.id
+    firsts, which = distinct(items)
+    for item, first in enumerate(firsts):
+        items[item] = items[first]
+    ends = np.zeros(len(firsts) + 2, np.int64)
+    others, amounts = np.empty(0, np.int32), np.empty(0, np.float32)
     for placing in (False, True):
         for user in range(len(offsets) - 1):
             start, stop = offsets[user], offsets[user + 1]
@@ -97,14 +103,22 @@ def _emit(
                             continue
                         scale *= roots[at] * roots[near]
                     nearness = steps[min(later - earlier, _FARTHEST)]
-                    for item, other, share in ((earlier, later, 1.0), (later, earlier, backward)):
-                        if placing:
-                            increment = increments[ends[which[item] + 1]]
-                            increment.other = contacts[other].id
-                            increment.together = scale * _change(before, after, nearness * share)
-                        ends[which[item] + 2 - placing] += 1
+                    first, second = which[earlier], which[later]
+                    if placing:
+                        forth, back = ends[first + 1], ends[second + 1]
+                        others[forth], others[back] = second, first
+                        amounts[forth] = scale * _change(before, after, nearness)
+                        amounts[back] = scale * _change(before, after, nearness * backward)
+                    ends[first + 2 - placing] += 1
+                    ends[second + 2 - placing] += 1
         if not placing:
-            for item in range(items):
+            for item in range(len(firsts)):
                 ends[item + 2] += ends[item + 1]
-            increments = np.empty(ends[-1], INCREMENT)
-    return increments, ends[:-1]
+            others, amounts = np.empty(ends[-1], np.int32), np.empty(ends[-1], np.float32)
+    increments, ends = sum_pairs(ends[:-1], others, amounts, items[: len(firsts)])
+    count = 0
+    for item in range(len(firsts)):
+        if ends[item + 1] > ends[count]:
+            items[count], ends[count + 1] = items[item], ends[item + 1]
+            count += 1
+    return items[:count], increments, ends[: count + 1]

@@ -10,15 +10,20 @@ from stormrec.columns.rows import Rows
 from stormrec.stages.records import PROBE
 
 _EAGER_PROBES = 15_000  # a young model learns from all that it can
+_EVENTS_PER_PROBE = 8  # at least, from then on
 _MOST_EVENTS = 4096  # how far into a batch to look
 _MOST_OF_ONE_USER = 10
 
 
-def choose_probes(users: Array, touches: Array, chosen_so_far: int) -> Rows:
+def choose_probes(users: Array, touches: Array, clock: np.void) -> Rows | None:
     """By user: a PROBE for a moment at which they acted, with the items of that moment."""
-    # By the root, so that a trickle teaches much and a flood costs little.
-    most = 100 if chosen_so_far < _EAGER_PROBES else math.ceil(0.5 * math.sqrt(len(users)))
-    return Rows(*_choose(users[:_MOST_EVENTS], touches[:_MOST_EVENTS], most))
+    most = 100
+    if clock["probes"] >= _EAGER_PROBES:
+        # By the root, so that a flood costs little. A trickle is thinned by the count of events.
+        events, count = int(clock["events"]), len(users)
+        due = events // _EVENTS_PER_PROBE - (events - count) // _EVENTS_PER_PROBE
+        most = min(math.ceil(0.5 * math.sqrt(count)), due)
+    return Rows(*_choose(users[:_MOST_EVENTS], touches[:_MOST_EVENTS], most)) if most else None
 
 
 @kernel

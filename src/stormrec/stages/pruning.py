@@ -6,14 +6,15 @@ leaves no mark: it starts again from nothing when its items next meet.
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
-from stormrec.columns.kernel import Array
+from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.order import bring_forward
 from stormrec.columns.rows import Rows
 from stormrec.settings import Settings
-from stormrec.state.model import Source
+from stormrec.state.access import HEADS, Arrays, row_of
+from stormrec.state.model import BOUND, Source
 
 _FADED = 0.01  # a decayed sum that is not worth its memory
 _FEWEST_USERS = 256  # of an item whose pairs are judged: with fewer, eps is too wide to bite
@@ -25,40 +26,40 @@ def settled_after(settings: Settings) -> float:
     return math.log(1 / settings.pruning.delta) / (2 * tolerance**2) if tolerance else math.inf
 
 
-def due_for_judging(before: Rows, after: Rows) -> Array:
-    """Shortlists whose item's users have passed a power of two.
+@kernel
+def due(
+    shortlists: Arrays, items: Array, bounds: Array, sizes: Array, cap: int, judging: bool
+) -> tuple[Array, Array] | None:
+    """The items that are over the cap or due for judging, and which are the latter.
 
-    Judging no oftener gives a returning pair as long again as the item has lived to prove itself.
+    That is when their users pass a power of two, between their stored shortlists and the new
+    `bounds`. Judging no oftener gives a returning pair as long again as the item has lived.
     """
-    old, new = before.heads["users"], after.heads["users"]
-    return (new >= _FEWEST_USERS) & (np.frexp(new)[1] > np.frexp(old)[1])
+    found, judged, count = np.empty_like(items), np.empty(len(items), np.bool_), 0
+    stored = shortlists[HEADS].view(BOUND)
+    for index, item in enumerate(items):
+        found[count], judged[count], users = item, False, bounds[index].users
+        if judging and users >= _FEWEST_USERS:
+            before = stored[row_of(shortlists, item), 0].users
+            judged[count] = math.frexp(users)[1] > math.frexp(before)[1]
+        count += judged[count] or sizes[index] > cap
+    return (found[:count], judged[:count]) if count else None
 
 
 def pruned(settings: Settings, source: Source, sums: Rows, judged: Array, cap: int) -> Rows:
     """Without what is over the cap and, in `judged` rows, what is confidently of no use."""
-    pruning, wanted = settings.pruning, settings.similarity.neighbours
-    own, others = _users(source, sums)
-    trials = np.sqrt(
-        (own + settings.similarity.shrinkage) * (others + settings.similarity.shrinkage)
-    )
-    similarities = sums.tails["together"] / trials.clip(1e-9)
-    at_most = similarities + np.sqrt(math.log(1 / pruning.delta) / (2 * trials.clip(1e-9)))
-    kept = np.ones(len(trials), np.bool_)
-    for row, (start, stop) in enumerate(pairwise(sums.offsets.tolist())):
-        span = slice(start, stop)
-        if stop - start > cap:  # to well under it, so that it is seldom, and newcomers have time
-            kept[span] = _best(similarities[span], sums.tails["other"][span], cap // 2)
-        if judged[row]:
-            last = (
-                np.partition(similarities[span], -wanted)[-wanted] if stop - start >= wanted else 0
-            )
-            kept[span] &= at_most[span] >= max(pruning.threshold, last)
-    return sums.with_entries(kept)
+    pruning, similarity = settings.pruning, settings.similarity
+    kept = source.run(
+        _pruned, ("denominators",), sums.keys, sums.offsets, sums.tails, judged, cap,
+        similarity.neighbours, similarity.shrinkage, math.log(1 / pruning.delta), pruning.threshold,
+    )  # fmt: skip
+    return Rows.of_tails(sums.keys, *kept)
 
 
 def aged(source: Source, sums: Rows, fade: float) -> Rows:
     """Decayed by `fade`, and without the pairs of items that have expired."""
-    own, others = _users(source, sums)
+    own = source.get("denominators", sums.keys).heads.repeat(sums.lengths)
+    others = source.get("denominators", sums.tails["other"].copy()).heads
     kept = (own > 0) & (others > 0)
     if fade < 1:
         sums = sums._replace(tails=sums.tails.copy())
@@ -67,15 +68,38 @@ def aged(source: Source, sums: Rows, fade: float) -> Rows:
     return sums.with_entries(kept)
 
 
-def _best(scores: Array, items: Array, count: int) -> Array:
-    """Marks the `count` best, in linear time. Among equal scores the lower key is better."""
-    bar = np.partition(scores, -count)[-count]
-    best, tied = scores > bar, (scores == bar).nonzero()[0]
-    best[tied[items[tied].argsort()[: count - np.count_nonzero(best)]]] = True
-    return best
-
-
-def _users(source: Source, sums: Rows) -> tuple[Array, Array]:
-    """For each pair, the denominators of its two items."""
-    own = source.get("denominators", sums.keys).heads.repeat(sums.lengths)
-    return own, source.get("denominators", sums.tails["other"].copy()).heads
+@kernel
+def _pruned(
+    denominators: Arrays, items: Array, offsets: Array, pairs: Array, judged: Array, cap: int,
+    wanted: int, shrinkage: float, confidence: float, threshold: float,
+) -> tuple[Array, Array]:  # fmt: skip
+    users, others = denominators[HEADS].view(np.float64), np.empty(len(pairs), np.uint64)
+    similarities, trials = np.empty(len(pairs)), np.empty(len(pairs))
+    order = np.empty(len(pairs), np.int64)
+    kept, ends, count = np.empty_like(pairs), np.zeros_like(offsets), 0
+    for row, item in enumerate(items):
+        own = users[row_of(denominators, item), 0] + shrinkage
+        for entry in range(offsets[row], offsets[row + 1]):
+            order[entry], others[entry] = entry, pairs[entry].other
+            trials[entry] = users[row_of(denominators, others[entry]), 0] + shrinkage
+        for entry in range(offsets[row], offsets[row + 1]):
+            trials[entry] = max(np.sqrt(own * trials[entry]), 1e-9)
+            similarities[entry] = pairs[entry].together / trials[entry]
+        best, bar = order[offsets[row] : offsets[row + 1]], threshold
+        if len(best) > cap:  # to well under it, so that it is seldom, and newcomers have time
+            bring_forward(others, similarities, best, cap // 2)
+            best = best[: cap // 2]
+        if judged[row] and len(best) >= wanted:
+            bring_forward(others, similarities, best, wanted)
+            last = np.inf
+            for entry in best[:wanted]:
+                last = min(last, similarities[entry])
+            bar = max(bar, last)
+        for entry in best:
+            kept[count] = pairs[entry]
+            count += (
+                not judged[row]
+                or similarities[entry] + np.sqrt(confidence / (2 * trials[entry])) >= bar
+            )
+        ends[row + 1] = count
+    return kept[:count], ends

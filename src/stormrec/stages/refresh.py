@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from stormrec.columns.order import best_first
 from stormrec.columns.rows import Rows
-from stormrec.ranking.order import best_first
 from stormrec.ranking.scorers import scorer_for
 from stormrec.settings import Settings
 from stormrec.stages.stage import Batch, Stage, Streams

@@ -5,7 +5,7 @@ Chance comes from hashing the user with the item, so a replay keeps the same con
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import scramble
 from stormrec.counting import activity
@@ -33,7 +33,7 @@ def scales_of(sampling: Sampling, source: Source, contacts: Rows, now: float) ->
     return _scales(contacts.keys[users], items, chances)
 
 
-@kernel
+@inner
 def chance_of(user: np.uint64, item: np.uint64) -> float:
     """Uniform from 0 to 1, and always the same for the same keys."""
     return scramble(scramble(user) ^ item) / 2.0**64

@@ -1,7 +1,6 @@
 """Add to the numerators, and keep each item's shortlist of neighbours."""
 
-import numpy as np
-
+from stormrec.columns.index import among
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.ranking.shortlist import Shortlists
@@ -40,16 +39,18 @@ class Similarity(Stage):
         if may_fall:
             self._rescan(sums.keys)
             return
-        old = self._table.get(sums.keys)
-        lists, doubtful = self._shortlists.revise(self.model, old, sums)
+        lists, doubtful = self._shortlists.revise(self.model, sums.keys, sums)
+        limits = self._cap, self.settings.pruning.hoeffding
+        due = pruning.due(self._table.arrays, sums.keys, lists.heads, sums.heads, *limits)
         self._table.put(lists)
-        judged = pruning.due_for_judging(old, lists) & self.settings.pruning.hoeffding
-        if np.count_nonzero(due := judged | (sums.heads > self._cap)):
-            whole = self._numerators.get(sums.keys[due])
-            kept = pruning.pruned(self.settings, self.model, whole, judged[due], self._cap)
+        if due:
+            items, judged = due
+            whole = self._numerators.get(items)
+            kept = pruning.pruned(self.settings, self.model, whole, judged, self._cap)
             self._numerators.put(kept)
-            doubtful[due] |= kept.lengths < whole.lengths
-        self._rescan(lists.keys[doubtful])
+            self._table.put(self._shortlists.anew(self.model, kept))
+            doubtful = doubtful[~among(doubtful, items)]
+        self._rescan(doubtful)
 
     def _age(self, fade: float) -> None:
         for sums in self._numerators.scan(_ROWS_AT_ONCE):
@@ -61,12 +62,10 @@ class Similarity(Stage):
     def _sweep(self, distrust: bool) -> None:
         """Lists also change when only their neighbours gain users, or lose them."""
         for lists in self._table.scan(_ROWS_AT_ONCE):
-            bounded = lists.where(lists.heads["closeness"] > 0)  # the others hold all their pairs
-            if distrust:  # a neighbour that lost users may have risen above the bound
-                self._rescan(bounded.keys)
-            else:
-                self._rescan(bounded.keys[self._shortlists.revise(self.model, bounded)[1]])
+            bounded = lists.keys[lists.heads["closeness"] > 0]  # the others hold all their pairs
+            # A neighbour that lost users may have risen above the bound.
+            self._rescan(bounded if distrust else self._shortlists.revise(self.model, bounded)[1])
 
     def _rescan(self, items: Array) -> None:
         if len(items):
-            self._table.put(self._shortlists.rescan(self.model, items))
+            self._table.put(self._shortlists.anew(self.model, self._numerators.get(items)))

@@ -1,13 +1,12 @@
 """What a stage is, and what it may rely on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any, ClassVar
 
 import msgspec
 
 from stormrec.columns.rows import Rows
-from stormrec.events.schema import Events
 from stormrec.settings import Settings
 from stormrec.state.model import Model
 
@@ -60,12 +59,8 @@ class Stage:
     def apply(self, batch: Batch, streams: Streams) -> dict[str, Rows]:
         raise NotImplementedError
 
-
-def run(stages: Iterable[Stage], batch: Batch, events: Events | None) -> Streams:
-    """Take a batch through stages that share one `Model`."""
-    streams: dict[str, Any] = {"events": events}
-    for stage in stages:
+    def run(self, batch: Batch, streams: dict[str, Any]) -> None:
+        """Where stages share one `Model`: add what it gives to `streams`."""
         start = perf_counter()
-        streams.update(stage.apply(batch, streams))
-        stage.seconds += perf_counter() - start
-    return streams
+        streams.update(self.apply(batch, streams))
+        self.seconds += perf_counter() - start

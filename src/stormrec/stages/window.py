@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
+from stormrec.columns.kernel import Array, inner
 from stormrec.settings.fields import seconds
 from stormrec.settings.learning import UNLIMITED, Similarity
 from stormrec.state.model import ALL_BEFORE, MUTED
@@ -26,7 +26,7 @@ def window_of(settings: Similarity) -> Window:
     return Window(settings.window, settings.sessions, span, gap)
 
 
-@kernel
+@inner
 def note_session(entries: Array, count: int, touch: np.void, latest: float, window: Window) -> None:
     """Ids decide where both have one. Otherwise a session ends with a gap."""
     last = entries[count - 1]
@@ -36,7 +36,7 @@ def note_session(entries: Array, count: int, touch: np.void, latest: float, wind
         last.closes |= touch["time"] - latest > window.gap
 
 
-@kernel
+@inner
 def begin(entries: Array, at: int, touch: np.void, window: Window, muted: bool) -> None:
     """Make the entry at the end of a history."""
     entry = entries[at]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stormrec.columns.codec import pack, unpack
-from stormrec.columns.index import KEY_GROUPS, key_groups
+from stormrec.columns.index import KEY_GROUPS
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.state.table import Table
@@ -48,12 +48,9 @@ class Checkpointer:
         """
         for name, table in self._tables.items():
             bases = np.full(KEY_GROUPS, True) if whole else self._due(name)
-            rows = table.save(bases)
-            ends = np.searchsorted(key_groups(rows.keys), np.arange(KEY_GROUPS + 1))
-            for group in np.flatnonzero(bases | (ends[1:] > ends[:-1])).tolist():
-                data = pack(rows.cut(ends[group], ends[group + 1]))
+            for group, rows in table.save(bases):
                 base = bool(bases[group] or not self._base_bytes[name][group])
-                yield self._weigh(Piece(name, group, base, data))
+                yield self._weigh(Piece(name, group, base, pack(rows)))
 
     def load(self, pieces: Iterable[Piece]) -> None:
         """Fill empty tables. Each group's pieces come in order, from its last base."""

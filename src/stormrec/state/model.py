@@ -1,12 +1,14 @@
 """Every table and its layout. A change here is a change of the stored format."""
 
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from stormrec.columns.kernel import Array
+from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import BYTE, Rows
 from stormrec.settings import Settings
+from stormrec.state.access import HEADS, Arrays, row_of
 from stormrec.state.pair_table import PairTable
 from stormrec.state.table import Table
 
@@ -39,6 +41,8 @@ SCORED = np.dtype([("id", np.uint64), ("score", FLOAT)])
 READY = np.dtype([("events", COUNT), ("batch", COUNT)])
 ACTIVITY_WIDTH = 11
 
+Found = TypeVar("Found")
+
 
 class Source(Protocol):
     """Where a query finds rows: in a `Model`, or in Memcached and Redis."""
@@ -48,6 +52,12 @@ class Source(Protocol):
 
     def has(self, table: str) -> bool:
         """False only if the table is empty."""
+
+    def run(self, kernel: Callable[..., Found], tables: Sequence[str], *arguments: Any) -> Found:
+        """Call a kernel on the tables' `arrays`, and then the arguments.
+
+        It must change nothing: a remote source fetches the rows that it missed, and calls it again.
+        """
 
 
 class Model:
@@ -98,13 +108,22 @@ class Model:
     def has(self, table: str) -> bool:
         return not self.tables[table].is_new
 
+    def run(self, kernel: Callable[..., Found], tables: Sequence[str], *arguments: Any) -> Found:
+        return kernel(*[self.tables[name].arrays for name in tables], *arguments)
+
 
 def stream_time(source: Source) -> float:
-    return float(source.get("clock", ONLY).heads["now"][0])
+    return source.run(_clock, ("clock",))[0]
 
 
 def events_so_far(source: Source) -> int:
-    return int(source.get("clock", ONLY).heads["events"][0])
+    return source.run(_clock, ("clock",))[1]
+
+
+@kernel
+def _clock(table: Arrays) -> tuple[float, int]:
+    clock = table[HEADS].view(CLOCK)[row_of(table, np.uint64(0)), 0]
+    return clock.now, clock.events
 
 
 def is_served(table: str) -> bool:

@@ -4,31 +4,37 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from stormrec.columns.index import find, index_of, key_groups, probe
+from stormrec.columns.index import KEY_GROUPS, index_of, key_groups, probe
 from stormrec.columns.kernel import Array, kernel
-from stormrec.columns.rows import BYTE, Rows, as_bytes, copy_bytes
+from stormrec.columns.memory import copy_bytes, prefetch
+from stormrec.columns.rows import BYTE, Rows, as_bytes
+from stormrec.state.access import LENGTH, NOTED, ROOM, START, Arrays, expect, rows_in
 
-START, LENGTH, ROOM = range(3)  # where a row's tail lies in the arena, in bytes
+_SMALL = 200_000  # rows; a sparse index for so few costs little, and saves most second probes
 
 
 class Table:
-    """Stages `get` rows, compute new ones and `put` them. Putting a blank row deletes it."""
+    """Stages `get` rows and `put` new ones, or `claim` rows and change their `heads` in place.
 
-    def __init__(self, head: np.dtype = BYTE, tail: np.dtype | None = None) -> None:
+    A blank row is the same as none.
+    """
+
+    def __init__(self, head: np.dtype = BYTE, tail: np.dtype | None = None, noted: int = 0) -> None:
         self.head, self.tail = head, tail or BYTE
         self.durable = False
         """Whether to remember which rows `save` has yet to give."""
-        self.changes: list[Rows] | None = None
-        """Set to a list to collect what is put, for mirrors and for Redis."""
-        self._no_tails = None if tail else np.empty(0, BYTE)
-        self._count = 0  # rows in use, blank ones too
-        self._keys = np.zeros(0, np.uint64)
-        self._heads = np.zeros((0, head.itemsize), BYTE)
-        self._spans = np.zeros((0, 3 if tail else 0), np.int64)
-        self._unsaved = np.zeros(0, np.bool_)
-        self._slots = np.zeros(8, np.int32)
+        self.changes: list[Array] | None = None
+        """Set to a list to collect the keys that change, for mirrors and for Redis."""
+        self._count = 0  # rows in use, blank ones too; there is always room for one more
+        self._keys = np.zeros(1, np.uint64)
+        self._heads = np.zeros((1, head.itemsize), BYTE)
+        self._spans = np.zeros((1, 3 if tail else 0), np.int64)
+        self._unsaved = np.zeros(1, np.bool_)
         self._arena = np.zeros(0, BYTE)
         self._used = 0  # bytes of the arena, abandoned ones too
+        self._notes = np.zeros(NOTED + noted, np.int64)
+        self._indexed = self._room = 0  # the rows that fit in the index, and in all
+        self._use(np.zeros(8, np.int32))
 
     @property
     def nbytes(self) -> int:
@@ -39,6 +45,11 @@ class Table:
     def is_new(self) -> bool:
         """A quick way to know that there is nothing to find."""
         return not self._count
+
+    @property
+    def heads(self) -> Array:
+        """A view with a row for each row. It is good only until the next `claim` or `put`."""
+        return self._heads.view(self.head.base)
 
     def keys(self) -> Array:
         """The keys of all rows that are not blank, in no particular order."""
@@ -52,29 +63,20 @@ class Table:
 
     def get(self, keys: Array) -> Rows:
         """A copy of each key's row, blank where there is none."""
-        # Made here, since an array that a kernel returns costs three times as much.
-        data, offsets = (
-            np.zeros(len(keys) * self.head.itemsize, BYTE),
-            np.zeros(len(keys) + 1, np.int64),
-        )
-        if self._no_tails is not None:
-            _get_heads(self._slots, self._keys, self._heads, keys, data)
-            tails = self._no_tails
-        else:
-            found = _get(
-                self._slots, self._keys, self._heads, self._spans, self._arena,
-                self.tail.itemsize, keys, data, offsets,
-            )  # fmt: skip
-            tails = np.frombuffer(found, self.tail)
-        heads = np.ndarray(len(keys), self.head, data)
-        return tuple.__new__(Rows, (keys, heads, offsets, tails))  # skips a call in Python
+        heads, offsets = np.empty(len(keys), self.head), np.empty(len(keys) + 1, np.int64)
+        found = _get(self.arrays, self.tail.itemsize, keys, np.frombuffer(heads, BYTE), offsets)
+        # Skips a call in Python, as does the lack of `as_bytes`.
+        return tuple.__new__(Rows, (keys, heads, offsets, np.frombuffer(found, self.tail)))
 
     def put(self, rows: Rows) -> None:
         """Replace whole rows. Where a key repeats, its last row stays."""
-        if rows.size:
-            self._write(rows, self.durable)
-            if self.changes is not None:
-                self.changes.append(rows)
+        self._write(self.claim(rows.keys), rows)
+
+    def claim(self, keys: Array) -> Array:
+        """The row of each key, made if need be, and counted as changed."""
+        if self.changes is not None:
+            self.changes.append(keys)
+        return self._claim(keys, self.durable)
 
     def delete(self, keys: Array) -> None:
         self.put(Rows.blank(keys, self.head, self.tail))
@@ -89,47 +91,63 @@ class Table:
         """The keys of the rows that have changed since the last `save`."""
         return self._keys[: self._count][self._unsaved[: self._count]]
 
-    def save(self, whole: Array) -> Rows:
-        """What changed since the last call, and all of the key groups that `whole` marks.
-
-        Rows come in the order of their key groups.
-        """
-        return self.get(self._keys[self._rows_to_save(whole)])
-
-    def load(self, rows: Rows) -> None:
-        """Take back what `save` gave, in the order in which it gave it."""
-        self._write(rows, False)
-
-    def _rows_to_save(self, whole: Array) -> Array:
+    def save(self, whole: Array) -> Iterator[tuple[int, Rows]]:
+        """By key group: what changed since the last call; or all of it, if `whole` marks it."""
         wanted = self._unsaved[: self._count]
         if whole.any():
             wanted = wanted | whole[key_groups(self._keys[: self._count])]
         rows = wanted.nonzero()[0]
         self._unsaved[rows] = False
-        return rows[key_groups(self._keys[rows]).argsort(kind="stable")]
+        groups = key_groups(self._keys[rows])
+        keys = self._keys[rows[groups.argsort(kind="stable")]]
+        ends = [0, *np.bincount(groups, minlength=KEY_GROUPS).cumsum().tolist()]
+        for group in range(KEY_GROUPS):
+            if whole[group] or ends[group] < ends[group + 1]:
+                yield group, self._to_save(keys[ends[group] : ends[group + 1]], whole[group])
 
-    def _write(self, rows: Rows, unsaved: bool) -> None:
-        found = self._claim(rows.keys, unsaved)
-        self._reserve(rows.tails.nbytes * 3 // 2)
+    def load(self, rows: Rows) -> None:
+        """Take back what `save` gave, in the order in which it gave it."""
+        self._write(self._claim(rows.keys, False), rows)
+
+    def _to_save(self, keys: Array, whole: bool) -> Rows:
+        return self.get(keys)
+
+    def _write(self, claimed: Array, rows: Rows) -> None:
+        _, heads, offsets, tails = rows
+        self._reserve(tails.nbytes * 5 // 4)
         self._used = _put(
-            self._heads, self._spans, self._arena, self._used, found,
-            as_bytes(rows.heads), rows.offsets, as_bytes(rows.tails), self.tail.itemsize,
+            self._heads, self._spans, self._arena, self._used, claimed,
+            as_bytes(heads), offsets, as_bytes(tails), self.tail.itemsize,
         )  # fmt: skip
 
     def _claim(self, keys: Array, unsaved: bool) -> Array:
-        """The row of each key, made if need be."""
-        if (self._count + len(keys)) * 3 > len(self._slots) * 2:
-            self._drop_blank_rows()
-            # Room to spare, or a table that turns over near the limit is indexed again and again.
-            room = (self._count + len(keys)) * 9 // 8
-            self._slots = index_of(self._keys[: self._count], room)
-        if self._count + len(keys) > len(self._keys):
-            for column in (self._keys, self._heads, self._spans, self._unsaved):
-                _resize(column, (self._count + len(keys)) * 17 // 16)
-        rows, self._count = _claim(
-            self._slots, self._keys, self._unsaved, self._count, keys, unsaved
+        rows = np.empty(len(keys), np.int64)
+        if self._count + len(keys) > self._room:
+            self._grow(len(keys))
+        self._count = _claim(
+            self._slots, self._keys, self._spans, self._unsaved, self._count, keys, unsaved, rows
         )
         return rows
+
+    def _grow(self, more: int) -> None:
+        if self._count + more > self._indexed:
+            self._drop_blank_rows()
+            # Room to spare, or a table that turns over near the limit is indexed again and again.
+            room = (self._count + more) * 9 // 8
+            sparseness = 3 if room < _SMALL else 1
+            self._use(index_of(self._keys[: self._count], room * sparseness))
+            self._indexed = len(self._slots) * 2 // 3 // sparseness
+        if self._count + more >= len(self._keys):
+            for column in (self._keys, self._heads, self._spans, self._unsaved):
+                _resize(column, (self._count + more) * 17 // 16 + 1)
+        self._room = min(self._indexed, len(self._keys) - 1)
+
+    def _use(self, slots: Array) -> None:
+        self._slots = slots
+        self.arrays: Arrays = (
+            self._slots, self._keys, self._heads, self._spans, self._arena, self._notes,
+        )  # fmt: skip
+        """For kernels that read it through `access.py`."""
 
     def _drop_blank_rows(self) -> None:
         # An unsaved blank row stays: the next checkpoint has to tell of its deletion.
@@ -148,21 +166,23 @@ class Table:
         spans = self._spans[: self._count]
         if spans[:, ROOM].sum() * 8 < self._used * 7:
             self._used = _close_gaps(spans, spans[:, START].argsort(), self._arena)
-        size = (self._used + nbytes) * 9 // 8 // 64 * 64 + 64
+        size = (self._used + nbytes) * 17 // 16 // 64 * 64 + 64
         if size > len(self._arena):
             _resize(self._arena, size)
 
 
 def _resize(array: Array, length: int) -> None:
-    # In place, so that growing never needs the memory twice. No view outlives a method.
+    # In place, so that growing never needs the memory twice.
     array.resize((length, *array.shape[1:]), refcheck=False)
 
 
 @kernel
 def _claim(
-    slots: Array, keys: Array, marks: Array, count: int, wanted: Array, unsaved: bool
-) -> tuple[Array, int]:
-    rows = np.empty(len(wanted), np.int64)
+    slots: Array, keys: Array, spans: Array, marks: Array, count: int, wanted: Array,
+    unsaved: bool, rows: Array,
+) -> int:  # fmt: skip
+    """Fills `rows`, and returns the new count."""
+    expect(slots, keys, wanted)
     for index in range(len(wanted)):
         slot = probe(slots, keys, wanted[index])
         if not slots[slot]:
@@ -170,9 +190,10 @@ def _claim(
             count += 1
             slots[slot] = count
         rows[index] = slots[slot] - 1
+        prefetch(spans, rows[index] * spans.shape[1])
         if unsaved:
             marks[rows[index]] = True
-    return rows, count
+    return count
 
 
 @kernel
@@ -188,34 +209,23 @@ def _filled(heads: Array, spans: Array, count: int) -> Array:
 
 
 @kernel
-def _copy_heads(heads: Array, rows: Array, into: Array) -> None:
-    size = heads.shape[1]
-    for index, row in enumerate(rows):
-        if row >= 0 and size == 8:  # by far the most read, and a constant size needs no call
-            copy_bytes(into, index * 8, heads, row * 8, 8)
-        elif row >= 0:
-            copy_bytes(into, index * size, heads, row * size, size)
-
-
-@kernel
-def _get_heads(slots: Array, keys: Array, heads: Array, wanted: Array, into: Array) -> None:
-    _copy_heads(heads, find(slots, keys, wanted), into)
-
-
-@kernel
-def _get(
-    slots: Array, keys: Array, heads: Array, spans: Array, arena: Array, width: int, wanted: Array,
-    new_heads: Array, offsets: Array,
-) -> Array:  # fmt: skip
+def _get(table: Arrays, width: int, wanted: Array, new_heads: Array, offsets: Array) -> Array:
     """Fills `new_heads` and `offsets`, and returns the tails."""
-    rows = find(slots, keys, wanted)
-    _copy_heads(heads, rows, new_heads)
+    _, _, heads, spans, arena, _ = table
+    rows, size, total = rows_in(table, wanted), heads.shape[1], 0
+    offsets[0] = 0
     for index, row in enumerate(rows):
-        offsets[index + 1] = offsets[index] + (spans[row, LENGTH] // width if row >= 0 else 0)
-    tails = np.empty(offsets[-1] * width, np.uint8)
-    for index, row in enumerate(rows):
-        if row >= 0:
-            copy_bytes(tails, offsets[index] * width, arena, spans[row, START], spans[row, LENGTH])
+        if size == 8:  # by far the most read, and a constant size needs no call
+            copy_bytes(new_heads, index * 8, heads, row * 8, 8)
+        else:
+            copy_bytes(new_heads, index * size, heads, row * size, size)
+        if spans.shape[1] and spans[row, LENGTH]:
+            total += spans[row, LENGTH] // width
+        offsets[index + 1] = total
+    tails = np.empty(total * width, np.uint8)
+    for index in range(len(rows) if total else 0):
+        row = rows[index]
+        copy_bytes(tails, offsets[index] * width, arena, spans[row, START], spans[row, LENGTH])
     return tails
 
 
@@ -231,8 +241,8 @@ def _put(
             continue
         length = (offsets[index + 1] - offsets[index]) * width
         if length > spans[row, ROOM] or length == 0:
-            # A row that has grown once is likely to grow again.
-            room = length * 3 // 2 if spans[row, ROOM] else length
+            # A row that has grown once is likely to grow again. Rooms keep their alignment.
+            room = length + length // (4 * width) * width if spans[row, ROOM] else length
             spans[row, START], spans[row, ROOM] = used, room
             used += room
         spans[row, LENGTH] = length

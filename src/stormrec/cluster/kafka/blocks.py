@@ -15,7 +15,8 @@ from kafka.errors import CorruptRecordError, UnsupportedVersionError
 
 from stormrec.cluster.kafka.records import KIND_HEADER, ORIGIN, kind_of
 from stormrec.columns.kernel import Array, kernel
-from stormrec.columns.rows import Rows, copy_bytes
+from stormrec.columns.memory import copy_bytes
+from stormrec.columns.rows import Rows
 from stormrec.columns.texts import Texts
 
 _KIND_HEADER = Texts.of([KIND_HEADER]).data

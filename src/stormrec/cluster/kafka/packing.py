@@ -14,7 +14,7 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from stormrec.columns.kernel import Array, kernel
-from stormrec.columns.rows import copy_bytes
+from stormrec.columns.memory import copy_bytes
 from stormrec.columns.texts import Texts
 
 BATCH_BYTES = 1 << 18  # but for a single record; a broker takes four times this by default

@@ -8,7 +8,7 @@ from stormrec.cluster.protocol.messages import Checkpoint, Order
 from stormrec.cluster.protocol.plan import Address, Plan
 from stormrec.cluster.redis.ledger import Ledger
 from stormrec.cluster.redis.writer import Writer
-from stormrec.columns.index import KEY_GROUPS, distinct, key_groups
+from stormrec.columns.index import KEY_GROUPS, key_groups, unique
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.stages.stage import Streams
@@ -69,9 +69,9 @@ class Shard:
             table.changes = []
         given = self._stage.apply(order.batch, streams)
         for name, table in self._owned.items():
-            for rows in table.changes or ():
+            for keys in table.changes or ():
                 for unsent in self._unsent[name].values():
-                    unsent.add(rows.keys)
+                    unsent.add(keys)
             table.changes = None
         return given
 
@@ -109,4 +109,4 @@ class _Keys:
         if len(self._parts) == 1 and not len(self._parts[0]):
             return _NO_KEYS
         keys, self._parts = np.concatenate(self._parts), [_NO_KEYS]
-        return keys[distinct(keys)[0]]
+        return unique(keys)

@@ -54,6 +54,20 @@ class Client:
         with self.reaching():
             return self._scripts[files](args=(self.prefix, *arguments))
 
+    def ask(self, *commands: tuple[Any, ...]) -> list[Any]:
+        """The bare replies, in one round trip. A pipeline would take twice as long over it."""
+        pool = self.redis.connection_pool
+        with self.reaching():
+            connection = pool.get_connection()
+            try:
+                connection.send_packed_command(connection.pack_commands(commands))
+                return [connection.read_response() for _ in commands]
+            except BaseException:
+                connection.disconnect()  # or the next caller would read the replies that are left
+                raise
+            finally:
+                pool.release(connection)
+
     def check_server(self) -> None:
         with self.reaching():
             info = self.redis.info()

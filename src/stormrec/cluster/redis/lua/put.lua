@@ -1,10 +1,13 @@
-local name, since, version = unpack(ARGV, 7)
+local name, since, mark = unpack(ARGV, 7)
 local rows, fields, count = of_generation('rows:' .. name), {}, 0
 
 -- Noted first, so that a write which runs out of memory halfway is repaired too.
 redis.call('SADD', of_generation('touched'), name .. ':' .. since)
 redis.call('APPEND', of_generation('touched:' .. name .. ':' .. since), ARGV[3])
-redis.call('HSET', front, 'version:' .. name, version)
+
+-- Readers follow these to know which of their copies to drop.
+local id = redis.call('XADD', of_generation('changes:' .. name), 'MAXLEN', 256, '*', mark, ARGV[3])
+redis.call('HSET', front, 'version:' .. name, id .. ':' .. mark)
 
 for key, value in each_row() do
   if value then
