@@ -195,6 +195,11 @@ def test_an_expiry_is_never_taken_for_1970_and_an_epoch_stays(write):
     assert (rows[0]["context"], reject.record) == ({"expires": "1805932800000000"}, "b,soon")
 
 
+def test_availability_is_named_in_any_letter_case(write):
+    (row,) = accepted(write("item,Available,Brand\na,no,Acme\n"), kind=Kind.ITEM)
+    assert row["context"] == {"available": "no", "Brand": "Acme"}
+
+
 REFUSALS = {
     "not UTF-8": CLEAN.encode("cp1252"),
     "Save it as UTF-8": CLEAN.encode("utf-16"),

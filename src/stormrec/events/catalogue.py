@@ -11,6 +11,8 @@ from stormrec.events.availability import available_until
 from stormrec.events.drafts import with_fields
 from stormrec.events.ids import to_id
 
+_MEANINGFUL = ("hidden", "available", "expires")
+
 
 def fields_of(entry: Mapping[Any, Any]) -> Any:
     """Everything but `item`, with `category` as a list of strings. None removes a field."""
@@ -19,6 +21,8 @@ def fields_of(entry: Mapping[Any, Any]) -> Any:
     if isinstance(fields, dict) and "category" in fields:
         fields["category"] = _categories(fields["category"])
     if isinstance(fields, dict):
+        # A column "Available", kept as a field like any other, would leave its items on sale.
+        fields = {(n.lower() if str(n).lower() in _MEANINGFUL else n): v for n, v in fields.items()}
         available_until(fields)  # rejects what it could not read later
     return fields
 
