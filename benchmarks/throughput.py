@@ -67,6 +67,9 @@ def on_storm(deployment: Deployment, log: pl.DataFrame, while_feeding: bool) -> 
         f"  Storm: {events / seconds:,.0f} events/s ({events:,} in {seconds:.1f} s, epoch {epoch})"
     )
     say_cost(spent, count)
+    sent = Counter(status["sent"])
+    edges = ", ".join(f"{edge} {size / count:.1f}" for edge, size in sent.most_common())
+    print(f"  bytes an event: {sent.total() / count:.0f} ({edges})")
     return readable
 
 

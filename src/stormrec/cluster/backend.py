@@ -72,6 +72,7 @@ class Cluster:
             "delay": standing.progress.delay,
             "stages": self._reader.seconds_by_stage(),
             "memory": self._reader.bytes_by_table(),
+            "sent": self._reader.bytes_by_edge(),
             "rows_read": dict(self._reader.rows_read),
         }
 

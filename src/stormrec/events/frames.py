@@ -1,6 +1,5 @@
 """Our columns, to and from Polars."""
 
-import nanoarrow as na
 import numpy as np
 import polars as pl
 
@@ -28,9 +27,11 @@ def to_frame(events: Events) -> pl.DataFrame:
 def to_series(texts: Texts) -> pl.Series:
     if not len(texts.data):
         return pl.repeat(None, len(texts.offsets) - 1, dtype=pl.String, eager=True).alias("")
+    import pyarrow as pa  # slow to import, and only needed for writing
+
     present = np.packbits(texts.offsets[1:] > texts.offsets[:-1], bitorder="little")
-    buffers = [present, texts.offsets, texts.data]
-    return pl.Series(na.c_array_from_buffers(na.large_string(), len(texts.offsets) - 1, buffers))
+    buffers = map(pa.py_buffer, (texts.offsets, texts.data, present))
+    return pl.Series(pa.LargeStringArray.from_buffers(len(texts.offsets) - 1, *buffers))
 
 
 def to_texts(strings: pl.Series) -> Texts:

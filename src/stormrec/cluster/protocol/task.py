@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
@@ -52,7 +53,7 @@ class Task:
         self._only_serving = set(filter(plan.only_serves, plan.stages))
         self._epoch: str | None = None
         self._held: set[str] = set()
-        self._seconds = 0.0  # at work, and not yet reported
+        self._seconds, self._sent = 0.0, Counter[str]()  # at work, and bytes: not yet reported
         # What was sent to this task's predecessor is lost, and only a timeout would tell.
         ledger.end_epoch()
 
@@ -125,8 +126,8 @@ class Task:
                 self.shard.store(self._writer, order, given)
                 self._seconds += time.perf_counter() - start
                 if order.checkpoint:
-                    self._writer.report(self._address, self._seconds, self.shard.memory)
-                    self._seconds = 0.0
+                    self._writer.report(self._address, self._seconds, self.shard.memory, self._sent)
+                    self._seconds, self._sent = 0.0, Counter()
             self._applied = not self._applied
             self._ack(tickets)
 
@@ -140,6 +141,7 @@ class Task:
                 streams = {name: rows[at] for name, rows in shares.items() if rows[at].size}
                 for part in self._splitter.parts(receiver, Message(order, streams, mirrors)):
                     self._post.send(receiver, part, anchor)
+                    self._sent[edge.receiver] += len(part.data)
 
     def _ack(self, tickets: list[str]) -> None:
         for ticket in tickets:

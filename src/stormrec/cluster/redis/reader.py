@@ -68,6 +68,12 @@ class Reader:
             spent = self.client.redis.hgetall(self.client.key("seconds"))
         return {stage.name: float(spent.get(stage.name.encode(), 0)) for stage in STAGES}
 
+    def bytes_by_edge(self) -> dict[str, int]:
+        """Between bolts, compressed, before base64 adds a third."""
+        with self.client.reaching():
+            sent = self.client.redis.hgetall(self.client.key("sent"))
+        return {edge.decode(): int(size) for edge, size in sent.items()}
+
     def bytes_by_table(self) -> dict[str, int]:
         """In all tasks, their copies of others' tables included, at the last checkpoint."""
         with self.client.reaching():

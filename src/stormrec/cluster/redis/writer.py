@@ -69,8 +69,11 @@ class Writer:
             size, total = size + len(piece.data), total + 1
         self._run(("stage",), str(task), total, *arguments)
 
-    def report(self, task: Address, seconds: float, memory: dict[str, int]) -> None:
-        self._run(("spent",), task.component, seconds, str(task), encode(memory))
+    def report(
+        self, task: Address, seconds: float, memory: dict[str, int], sent: dict[str, int]
+    ) -> None:
+        edges = [part for to, size in sent.items() for part in (f"{task.component}>{to}", size)]
+        self._run(("spent",), task.component, seconds, str(task), encode(memory), *edges)
 
     def commit(self, parent: Checkpoint, new: Checkpoint, tasks: int, cuts: list[Cut]) -> None:
         kept = self._client.settings.topology.journal
