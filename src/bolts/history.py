@@ -1,8 +1,8 @@
 """By user: appends to histories, which it serves."""
 
 from bolts.base import StageBolt
-from stormrec.stages.history import History
+from stormrec.cluster.protocol.lookups import AskingHistory
 
 
 class HistoryBolt(StageBolt):
-    stage = History
+    stage = AskingHistory

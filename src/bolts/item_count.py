@@ -1,4 +1,4 @@
-"""By user: emits the changes in each item's count of users. It has no state."""
+"""By item: sums a batch's changes in its count of users. It has no state."""
 
 from bolts.base import StageBolt
 from stormrec.stages.item_count import ItemCount

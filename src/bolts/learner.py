@@ -1,8 +1,8 @@
-"""One task: trains the ranker on each batch's first events, against mirrors of the batch before."""
+"""One task: trains the ranker on each batch's first events, against the state before that batch."""
 
 from bolts.base import StageBolt
-from stormrec.stages.learner import Learner
+from stormrec.cluster.protocol.lookups import AnsweredLearner
 
 
 class LearnerBolt(StageBolt):
-    stage = Learner
+    stage = AnsweredLearner

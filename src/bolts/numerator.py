@@ -1,4 +1,4 @@
-"""By item: merges a batch's increments for each pair. It has no state."""
+"""By item: merges the pair tasks' increments. It has no state."""
 
 from bolts.base import StageBolt
 from stormrec.stages.numerator import Numerator

@@ -1,12 +1,12 @@
 """The part of a spout or a bolt that knows Storm: its settings, its peers and its tuples."""
 
-import base64
 import gc
 import json
 import logging
 from collections.abc import Sequence
 from typing import Any
 
+import pybase64
 from streamparse import Stream
 from streamparse.storm.component import Component
 
@@ -42,7 +42,7 @@ class Peer(Component):
 
     def emit_part(self, receiver: Address, part: Part, **how: Any) -> None:
         # Only strings and integers survive the way between two workers. Java escapes a "/".
-        data = base64.urlsafe_b64encode(part.data).decode()
+        data = pybase64.b64encode_as_string(part.data, b"-_")
         # Storm casts the task to a Long, and parses a small number as an Integer.
         task = self._task_ids[receiver] + 2**32
         self.emit([part.epoch, part.serial, int(part.last), data], direct_task=task, **how)
@@ -50,7 +50,7 @@ class Peer(Component):
 
 def part_of(values: Sequence[Any]) -> Part:
     epoch, serial, last, data = values
-    return Part(epoch, serial, bool(last), base64.urlsafe_b64decode(data))
+    return Part(epoch, serial, bool(last), pybase64.b64decode(data, b"-_", validate=True))
 
 
 def _addresses(components: dict[str, str]) -> dict[int, Address]:

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -105,14 +106,12 @@ def parse(
     faults: Faults,
     rename: Callable[[Any], Any] | None = None,
 ) -> list[Record]:
+    if not (rename or any(kinds)):
+        with suppress(ValueError, RecursionError, TypeError):  # extra keys, or a fault to name
+            if max(map(len, records), default=0) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
+                return list(map(_decode_event, records))  # type: ignore[arg-type]
     parsed = []
     for row, (record, kind) in enumerate(zip(records, kinds, strict=True)):
-        if record and not kind and not rename and len(record) <= MAX_RECORD_BYTES:
-            try:
-                parsed.append(_decode_event(record))
-                continue
-            except (ValueError, RecursionError):
-                pass  # it has extra keys, or a fault that the long way names
         try:
             entry = decode(record)
             parsed.append(_to_record(rename(entry) if rename else entry, kind))

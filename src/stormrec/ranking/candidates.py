@@ -39,7 +39,7 @@ class Candidates(NamedTuple):
 
 
 @kernel
-def _voters(offsets: Array, entries: Array) -> tuple[Array, Array, Array]:
+def voters_of(offsets: Array, entries: Array) -> tuple[Array, Array, Array]:
     """The items that each user touched last. At equal times, the later first contact is later."""
     voters = np.empty(min(len(entries), VOTERS * (len(offsets) - 1)) + 1, ENTRY)
     ends = np.zeros_like(offsets)
@@ -78,7 +78,7 @@ def propose(
     seen: bool, given: Array, only_given: bool,
 ) -> tuple[Array, ...]:  # fmt: skip
     """`Candidates` for histories. With `seen`, users' own items can be among them."""
-    voter_offsets, voters, keys = _voters(offsets, entries)
+    voter_offsets, voters, keys = voters_of(offsets, entries)
     lists, bounds = rows_in(shortlists, keys), shortlists[HEADS].view(BOUND)
     hot = tail_of(tops, row_of(tops, np.uint64(0))).view(PLACE)
     most = len(given) if only_given else FILTERED + sum(HOT)

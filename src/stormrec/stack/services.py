@@ -37,6 +37,8 @@ def _redis(folder: Path, ports: Ports) -> list[str]:
     return [
         *("--bind", HOST, "--port", str(ports["redis"])),
         *("--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction"),
+        # Rewriting the file takes a core, and the model's rows hardly compress.
+        *("--auto-aof-rewrite-min-size", "512mb", "--rdbcompression", "no"),
     ]
 
 

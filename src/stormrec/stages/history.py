@@ -4,6 +4,8 @@ A user who fills their history is a bot, or an id that many share. Their new ite
 remembered as seen, in place of the oldest, but teach nothing.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stormrec.columns.index import group, probe, rows_of, slots_for
@@ -23,8 +25,9 @@ _MOST_ACTIVE = 64  # lists refreshed for a batch; any other is computed when it 
 class History(Stage):
     name = "history"
     takes = ("touches", "probes")
-    gives = (
+    gives: Sequence[str] = (
         "contacts",  # by user: CONTACTs for what changed, amid the window that it pairs with
+        "gains",  # by item: how much a contact with it changed
         "visits",  # by item: a VISIT for each action of interest
         "probed",  # by a probe's number: its user's history just before it
         "active",  # by user: the histories of the users who acted last
@@ -53,6 +56,7 @@ class History(Stage):
             self.tables["histories"].delete_where(lambda rows: _latest(rows) < idle_since)
         if contacts:
             given["contacts"] = Rows.concat(contacts)
+            given["gains"] = Rows.of_heads(*_gains(given["contacts"].tails))
         return given
 
     def _extended(
@@ -86,6 +90,15 @@ class History(Stage):
 
 def _latest(histories: Rows) -> Array:
     return np.maximum.reduceat(histories.tails["time"], histories.offsets[:-1])
+
+
+@kernel
+def _gains(contacts: Array) -> tuple[Array, Array]:
+    items, gains, count = np.empty(len(contacts), np.uint64), np.empty(len(contacts)), 0
+    for contact in contacts:
+        items[count], gains[count] = contact.id, np.float64(contact.after) - contact.before
+        count += contact.before != contact.after
+    return items[:count], gains[:count]
 
 
 @kernel

@@ -4,6 +4,8 @@ It comes before the stages whose tables it watches, so an example is described b
 state after the batch before, and by its user's just before it: never by its own event.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stormrec.columns.kernel import Array, kernel
@@ -18,7 +20,7 @@ from stormrec.state.model import ENTRY, ONLY, Model
 class Learner(Stage):
     name = "learner"
     single = True
-    takes = ("probes", "probed")
+    takes: Sequence[str] = ("probes", "probed")
     owns = ("weights", "optimiser")
 
     def __init__(self, settings: Settings, model: Model) -> None:

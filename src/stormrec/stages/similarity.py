@@ -1,5 +1,7 @@
 """Add to the numerators, and keep each item's shortlist of neighbours."""
 
+from collections.abc import Sequence
+
 from stormrec.columns.index import among
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
@@ -14,7 +16,7 @@ _ROWS_AT_ONCE = 256  # so that a part's pairs stay in the processor's cache
 
 class Similarity(Stage):
     name = "similarity"
-    takes = ("pair_sums",)
+    takes: Sequence[str] = ("pair_sums",)
     owns = ("numerators", "shortlists")
     watches = ("denominators",)
 

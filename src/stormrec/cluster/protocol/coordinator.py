@@ -164,11 +164,11 @@ class Coordinator:
         records, number, now = source.take(limit), self._last.number + 1, self._clock()
         if source.offsets != self._last.offsets:
             uncommitted = self._last.records + records.size - self._committed.records
-            self._launch(
-                self._pace.flowing(number, now, source.behind, uncommitted), records, False
-            )
-        elif not flights and (order := self._pace.idle(number, now)):
-            self._launch(order, records, settles=order.checkpoint)
+            age = max(time.time() - records.heads["arrival"][0], 0) if records.size else 0
+            order = self._pace.flowing(number, now, source.behind, uncommitted, float(age))
+            self._launch(order, records, settles=False)
+        elif not flights and (empty := self._pace.idle(number, now)):
+            self._launch(empty, records, settles=empty.checkpoint)
         return 0.0
 
     def _launch(self, order: Order, records: Rows, settles: bool) -> None:

@@ -10,7 +10,7 @@ from stormrec.stages.stage import Batch
 
 _QUIET = 0.2  # seconds without a record, after which the stream is settled
 _PULSE = 1.0  # between empty batches, by which a lost task is noticed
-_MOST_UNPUBLISHED = 2.0  # seconds for which a backlog's rows are merged before they are written
+_MOST_UNPUBLISHED = 10.0  # seconds for which a backlog's rows are merged before they are written
 _MOST_UNCOMMITTED = 600_000  # records, which the archive holds in memory
 _FIRST_CAP, _LEAST_CAP = 4096, 64
 
@@ -41,8 +41,14 @@ class Pace:
         """A batch that is too large to finish in time would otherwise be tried for ever."""
         self._cap = max(self._cap // 2, _LEAST_CAP)
 
-    def flowing(self, number: int, now: float, backlog: bool, uncommitted: int) -> Order:
-        """For a batch that moves the stream on, to so many records since the last commit."""
+    def flowing(
+        self, number: int, now: float, backlog: bool, uncommitted: int, age: float
+    ) -> Order:
+        """For a batch that moves the stream on, to so many records since the last commit.
+
+        A backlog changes the same hot rows again and again. So they are written seldom, but
+        never so seldom as to add much to the `age` that the batch's records have already.
+        """
         if uncommitted >= _MOST_UNCOMMITTED and self._checkpoint_due < math.inf:
             self._checkpoint_due = now
         sweep, checkpoint = now >= self._sweep_due, now >= self._checkpoint_due
@@ -53,7 +59,7 @@ class Pace:
         if checkpoint:
             self._checkpoint_due = math.inf
         if publish:
-            self._publish_due = now + _MOST_UNPUBLISHED
+            self._publish_due = now + min(age / 2, _MOST_UNPUBLISHED)
         self._settled, self._moved, self._sent = False, now, now
         return Order(Batch(number, sweep), publish, checkpoint, live=not backlog)
 
@@ -74,7 +80,6 @@ class Pace:
         else:
             self._cap = min(self._cap * 2, self._topology.batch_records)
         if order.checkpoint:
-            # A backlog changes the same hot rows again and again, and every second counts there.
             self._checkpoint_due = now + self._interval * (1 if order.live else 2)
         # A sweep holds up the batches behind it, so it gets only a small share of the time.
         if order.batch.sweep:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stormrec.cluster.archive.stages import Archiving, CleanAndCopy
+from stormrec.cluster.protocol.lookups import AnsweredLearner, AnsweringSimilarity, AskingHistory
 from stormrec.columns.index import KEY_GROUPS, key_groups
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
@@ -15,8 +16,12 @@ from stormrec.stages.flow import FLOW
 from stormrec.stages.stage import Stage
 from stormrec.state.model import Model
 
-STAGES: tuple[type[Stage], ...] = (CleanAndCopy, *FLOW[1:], Archiving)
-"""The flow, with the archive in place of the embedded store's log."""
+_VARIANTS = {
+    stage.name: stage
+    for stage in (CleanAndCopy, AskingHistory, AnsweringSimilarity, AnsweredLearner)
+}
+STAGES: tuple[type[Stage], ...] = (*(_VARIANTS.get(s.name, s) for s in FLOW), Archiving)
+"""The flow as bolts run it, with the archive in place of the embedded store's log."""
 
 
 class Address(NamedTuple):
@@ -39,7 +44,7 @@ class Edge(NamedTuple):
     receiver: str
     streams: list[str]  # split among the receiver's tasks by key group
     mirrors: list[str]  # tables whose changes every one of them gets
-    backward: bool  # the receiver comes earlier in the flow, and takes them after the batch
+    backward: bool  # only mirrors, to a receiver earlier in the flow: it takes them after the batch
 
 
 class Plan:
@@ -55,8 +60,8 @@ class Plan:
                 streams = [name for name in receiver.takes if name in sender.gives]
                 mirrors = [name for name in receiver.watches if name in sender.owns]
                 if place != other and (streams or mirrors):
-                    edge = Edge(sender.name, receiver.name, streams, mirrors, other < place)
-                    self.edges.append(edge)
+                    backward = other < place and not streams
+                    self.edges.append(Edge(sender.name, receiver.name, streams, mirrors, backward))
         self._check_tasks()
 
     def tasks(self, component: str) -> list[Address]:
