@@ -24,7 +24,8 @@ from stormrec.events.schema import Events
 from stormrec.events.source import read
 from stormrec.stack import Stack
 
-LIVE_RATE, LIVE_SECONDS = 2000, 30
+LIVE_RATE, LIVE_SECONDS = 2000, 40
+WARM_UP = 10  # of those seconds, while kernels load and the JVMs compile
 
 
 def cpu_seconds(stack: Stack) -> Counter[str]:
@@ -109,7 +110,8 @@ def latency(deployment: Deployment, log: pl.DataFrame) -> None:
         time.sleep(0.002)
     (sent, sizes), (counts, times) = np.array(writes).T, np.array(seen).T
     waits = times[np.maximum.accumulate(counts).searchsorted(sizes.cumsum())] - sent
-    median, p99 = 1000 * np.percentile(waits.repeat(sizes.astype(int)), [50, 99])
+    timed = waits.repeat(sizes.astype(int))[LIVE_RATE * WARM_UP :]
+    median, p99 = 1000 * np.percentile(timed, [50, 99])
     print(f"  sent to readable at {LIVE_RATE:,} events/s: median {median:.0f} ms, p99 {p99:.0f} ms")
     say_cost(cpu_seconds(deployment.stack) - before_cpu, feeder.sent)
     deployment.cluster.wait()

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -98,10 +98,11 @@ class Deployment:
 
     def readable(self) -> int:
         """How many of Kafka's records have their effects in Redis; -1 if it cannot tell."""
-        try:
-            return sum(self.reader.standing().progress.offsets.values())
-        except UnavailableError:
-            return -1
+        client = self.reader.client
+        with suppress(UnavailableError):  # one bare command, since benchmarks ask all the time
+            if progress := client.ask(("HGET", client.key("state"), "progress"))[0]:
+                return sum(json.loads(progress)["offsets"].values())
+        return -1
 
     def pids(self, component: str) -> list[int]:
         """`component` is the name of a bolt, or "events" for the spout."""

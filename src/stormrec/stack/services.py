@@ -13,8 +13,9 @@ from stormrec.stack.ports import HOST, Ports
 
 # With few cores, the serial collector starts soonest and leaves the most to the others.
 _LEAN_JVM = ["-XX:+UseSerialGC", "-XX:-UsePerfData", "-Dlog4j2.disableJmx=true"]
-# For JVMs that only coordinate: the optimising compiler would cost more than it saves.
-_IDLE_JVM = [*_LEAN_JVM, "-XX:TieredStopAtLevel=1", "-Xms32m", "-Xmx256m"]
+# For JVMs that only coordinate or pass bytes on, the optimising compiler costs more than it saves.
+_QUICK_JIT = "-XX:TieredStopAtLevel=1"
+_IDLE_JVM = [*_LEAN_JVM, _QUICK_JIT, "-Xms32m", "-Xmx256m"]
 # Each worker is started by a JVM that only relays its output. Skipping Log4j's set-up there
 # starts the worker sooner, and sends that output to the Supervisor's log.
 _LOG_WRITER_JVM = [
@@ -73,13 +74,13 @@ def _kafka(folder: Path, ports: Ports) -> list[str]:
         "broker.heartbeat.interval.ms": 500,
     }
     _write_properties(folder / "kafka.properties", settings)
-    jvm = [*_LEAN_JVM, "-Xms256m", "-Xmx768m", "-Djava.net.preferIPv4Stack=true"]
+    jvm = [*_LEAN_JVM, "-Xms256m", "-Xmx768m", "-Djava.net.preferIPv4Stack=true", _QUICK_JIT]
     jvm += ["-Dorg.slf4j.simpleLogger.showDateTime=true"]
     jvm += ["-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd HH:mm:ss,SSS"]
     jvm += ["-cp", f"{jars.kafka()}/*"]
     if not (folder / "data" / "meta.properties").exists():
         tool = ["kafka.tools.StorageTool", "format", "-t", uuid.uuid4().hex[:22]]
-        command = ["java", *jvm, "-XX:TieredStopAtLevel=1", *tool, "-c", "kafka.properties"]
+        command = ["java", *jvm, *tool, "-c", "kafka.properties"]
         programs.run("format Kafka's storage", command, folder)
     return [*jvm, "kafka.Kafka", "kafka.properties"]
 

@@ -63,8 +63,10 @@ class Similarity(Stage):
 
     def _sweep(self, distrust: bool) -> None:
         """Lists also change when only their neighbours gain users, or lose them."""
-        for lists in self._table.scan(_ROWS_AT_ONCE):
-            bounded = lists.keys[lists.heads["closeness"] > 0]  # the others hold all their pairs
+        # The lists that have no bound hold all their pairs.
+        items = self._table.keys(lambda heads: heads["closeness"][:, 0] > 0)
+        for start in range(0, len(items), _ROWS_AT_ONCE):
+            bounded = items[start : start + _ROWS_AT_ONCE]
             # A neighbour that lost users may have risen above the bound.
             self._rescan(bounded if distrust else self._shortlists.revise(self.model, bounded)[1])
 

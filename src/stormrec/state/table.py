@@ -51,9 +51,12 @@ class Table:
         """A view with a row for each row. It is good only until the next `claim` or `put`."""
         return self._heads.view(self.head.base)
 
-    def keys(self) -> Array:
-        """The keys of all rows that are not blank, in no particular order."""
-        return self._keys[: self._count][_filled(self._heads, self._spans, self._count)]
+    def keys(self, marked: Callable[[Array], Array] | None = None) -> Array:
+        """Of the rows that are not blank, or of those that are `marked` by their `heads`."""
+        wanted = _filled(self._heads, self._spans, self._count)
+        if marked:
+            wanted &= marked(self.heads[: self._count])
+        return self._keys[: self._count][wanted]
 
     def scan(self, rows_at_once: int = 4096) -> Iterator[Rows]:
         """All rows, a part at a time. The table may change between parts."""

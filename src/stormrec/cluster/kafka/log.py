@@ -20,6 +20,7 @@ from stormrec.settings import Settings
 log = logging.getLogger(__name__)
 
 _LONGEST_FILL = 0.25  # seconds; the spout takes no ack meanwhile
+_FRESH = 0.004  # seconds; about what a fetch takes
 _LONGEST_AWAITED = 3  # seconds; a partition with no leader must not hold up the others
 
 
@@ -30,6 +31,7 @@ class KafkaLog:
         self.behind = False
         """Whether more records are known to wait."""
         self._client, self._most_bytes = Client(settings), settings.topology.batch_bytes
+        self._polled = 0.0  # when
 
     @cached_property
     def _consumer(self) -> Any:
@@ -77,6 +79,9 @@ class KafkaLog:
         with self._client.reaching():
             if self._has_grown():
                 self.seek(self.offsets)
+            if not self.behind and time.monotonic() > self._polled + _FRESH:
+                # The consumer asked ahead, and that answer lacks all that has come since.
+                self._poll([], limit, 0)
             while True:
                 awaited = self._awaited()
                 ready, size = self._buffers.ready(awaited)
@@ -84,7 +89,7 @@ class KafkaLog:
                     return limit
                 if polled and (not awaited or time.monotonic() > deadline):
                     return ready
-                self._poll(awaited, limit, 0.05 if awaited else 0 if ready else wait)
+                self._poll(awaited, limit, 0.05 if awaited else min(wait, _FRESH) if ready else wait)
                 polled = True
 
     def take(self, limit: int) -> Rows:
@@ -132,6 +137,7 @@ class KafkaLog:
             polled = consumer.poll(timeout_ms=wait * 1000)
         except (OffsetOutOfRangeError, LogTruncationError):
             raise EpochEnded("Kafka no longer has the next offset") from None
+        self._polled = time.monotonic()
         for (_, number), blocks in polled.items():
             rows = rows_of(number, [block.value for block in blocks])
             # The first block may begin before the offset that was asked for.

@@ -156,7 +156,7 @@ class Coordinator:
             if not source.behind and now - flights[-1].sent < 0.05:
                 return 0.001
         limit = self._pace.limit(self._last.records)
-        ready = source.fill(limit, 0.005 if flights else 0.05)
+        ready = source.fill(limit, 0.005 if flights else self._pace.patience)
         if flights and ready < min(limit, _WORTH_OVERLAPPING):
             return 0.005
         if 0 < ready < limit and self._pace.lingers(now):

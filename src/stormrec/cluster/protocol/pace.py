@@ -30,6 +30,11 @@ class Pace:
         self._publish_due = self._settle_due = now
         self._checkpoint_due, self._sweep_due = now + self._interval, now + 5
 
+    @property
+    def patience(self) -> float:
+        """For how long to wait for a record, with no batch in flight."""
+        return 0.2 if self._settled else 0.05
+
     def limit(self, records_so_far: int) -> int:
         return min(batch_limit(records_so_far), self._cap, self._topology.batch_records)
 
@@ -83,6 +88,6 @@ class Pace:
             self._checkpoint_due = now + self._interval * (1 if order.live else 2)
         # A sweep holds up the batches behind it, so it gets only a small share of the time.
         if order.batch.sweep:
-            self._sweep_due = now + min(max(100 * took, 5), 60)
+            self._sweep_due = now + min(max(300 * took, 5), 60)
         if settles:
             self._settle_due = now + min(4 * took, 2)
