@@ -34,7 +34,7 @@ class Topology(Section):
     parallelism: Tasks = 1
     tasks: dict[Name, Tasks] = Field(default={})
     """By bolt, where it differs from `parallelism`."""
-    checkpoint_interval: Duration = "5s"
+    checkpoint_interval: Duration = "15s"
     batch_records: int = Field(default=50_000, ge=1, le=1_000_000)
     batch_bytes: int = Field(default=16_000_000, ge=1_000, le=256_000_000)
     linger: Duration | None = None

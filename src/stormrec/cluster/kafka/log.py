@@ -44,6 +44,7 @@ class KafkaLog:
             isolation_level="read_committed",
             max_poll_records=2**31 - 1,
             fetch_max_wait_ms=250,
+            retry_backoff_ms=3,  # also how long a poll sleeps when an answer overtakes it
             metrics_enabled=False,
         )
         fetch_blocks(consumer)

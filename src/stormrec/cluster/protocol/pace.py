@@ -11,7 +11,7 @@ from stormrec.stages.stage import Batch
 _QUIET = 0.2  # seconds without a record, after which the stream is settled
 _PULSE = 1.0  # between empty batches, by which a lost task is noticed
 _MOST_UNPUBLISHED = 10.0  # seconds for which a backlog's rows are merged before they are written
-_MOST_UNCOMMITTED = 600_000  # records, which the archive holds in memory
+_MOST_UNCOMMITTED = 1_000_000  # records, which the archive holds in memory
 _FIRST_CAP, _LEAST_CAP = 4096, 64
 
 
@@ -85,7 +85,7 @@ class Pace:
         else:
             self._cap = min(self._cap * 2, self._topology.batch_records)
         if order.checkpoint:
-            self._checkpoint_due = now + self._interval * (1 if order.live else 2)
+            self._checkpoint_due = now + self._interval
         # A sweep holds up the batches behind it, so it gets only a small share of the time.
         if order.batch.sweep:
             self._sweep_due = now + min(max(300 * took, 5), 60)
