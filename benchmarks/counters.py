@@ -114,11 +114,14 @@ def export_rates(path: Path, folder: Path) -> None:
         log.drop("one", "time").sink_parquet(theirs, compression="lz4")
 
     mine, polars = best_seconds(export), best_seconds(with_polars)
+    done = pl.read_parquet(theirs)
+    writing = best_seconds(lambda: done.lazy().sink_parquet(theirs, compression="lz4"))
     columns = [pl.read_parquet(file).select("^c_.*$").to_numpy() for file in (ours, theirs)]
     np.testing.assert_allclose(*columns, rtol=1e-6, atol=1e-6)
     print(
         f"feature export, Parquet to Parquet: {mine:.2f} s; the same columns from Polars "
-        f"{pl.__version__}: {polars:.2f} s ({polars / mine:.1f} times)"
+        f"{pl.__version__}: {polars:.2f} s ({polars / mine:.1f} times), "
+        f"of which writing them takes {writing:.2f} s"
     )
 
 

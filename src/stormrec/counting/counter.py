@@ -6,10 +6,11 @@ from stormrec.columns.index import distinct
 from stormrec.columns.kernel import Array, inner, kernel
 from stormrec.columns.rows import Rows
 from stormrec.columns.texts import Texts
-from stormrec.counting.decay import TIME, add, faded, merge, value_at, values_at
+from stormrec.counting.decay import TIME, add, faded, merge, value_at
 from stormrec.counting.keys import ITEM, USER, Subjects, extend, in_key_order, places_of, spread
 from stormrec.settings import Settings
 from stormrec.settings.fields import seconds
+from stormrec.state.access import HEADS, Arrays, rows_in
 from stormrec.state.model import Source
 from stormrec.state.table import Table
 
@@ -61,7 +62,7 @@ class DecayedCounter:
 
     def read(self, source: Source, keys: Array, at: float) -> Array:
         """A row for each key, and a column for each half-life."""
-        return values_at(source.get(self.table, keys).heads, at, self.rates)
+        return source.run(_read, (self.table,), keys, at, self.rates)
 
     def keys_within(self, scope: int, items: Array) -> Array:
         return extend(np.full(1, scope, np.uint64), items)
@@ -127,6 +128,15 @@ def _increments(
         if by_user:
             counters[index, -1] = _mark(values[USER, rows[first]])
     return keys[: len(firsts)], counters, items
+
+
+@kernel
+def _read(table: Arrays, keys: Array, at: float, rates: Array) -> Array:
+    counters, values = table[HEADS].view(np.float64), np.empty((len(keys), len(rates)))
+    for index, row in enumerate(rows_in(table, keys)):
+        for column in range(len(rates)):
+            values[index, column] = value_at(counters, row, column, at, rates[column])
+    return values
 
 
 @kernel

@@ -8,7 +8,7 @@ from stormrec.columns.threads import aside
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
 from stormrec.stages.admit import is_buried
-from stormrec.stages.flow import FLOW, batch_limit
+from stormrec.stages.flow import FLOW, LARGEST_BATCH, batch_limit
 from stormrec.stages.refresh import Refresh
 from stormrec.stages.similarity import Similarity
 from stormrec.stages.stage import Batch, Stage, Streams
@@ -60,8 +60,8 @@ class Engine:
         """The batches that `events` make, to be applied in turn after the last one."""
         number, before, start = self.number, self.events, 0
         while start < events.size:
-            size = min(batch_limit(before + start), most or events.size)
-            stop = min(start + size, events.size)
+            size = batch_limit(before + start) if self.settings.ranker.learn else LARGEST_BATCH
+            stop = min(start + size, start + (most or size), events.size)
             number += 1
             sweep = (before + start) // _SWEEP_EVERY < (before + stop) // _SWEEP_EVERY
             whole = stop - start == events.size

@@ -74,8 +74,9 @@ class Replica:
 
     def recompute(self, store: Store, on_progress: OnProgress | None = None) -> None:
         """Apply the rest of the log, with no regard to the checkpoint."""
+        recut = store.head.last > _MOST_BATCHES_AS_CUT or not self.engine.settings.ranker.learn
         for entry in store.entries(self.engine.number):
-            self._replay(entry, recut=store.head.last > _MOST_BATCHES_AS_CUT)
+            self._replay(entry, recut)
             if on_progress:
                 on_progress(entry.last, store.head.last)
         self.head = store.head

@@ -1,5 +1,7 @@
 """Our columns, to and from Polars."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -14,24 +16,29 @@ FEW_ROWS = 1000
 
 def to_frame(events: Events) -> pl.DataFrame:
     """A column for each field, under the names that `ingest` reads, and `kind`. Missing is null."""
-    return pl.DataFrame(
-        {
-            "timestamp" if name == "time" else name: (
-                to_series(column) if isinstance(column, Texts) else column
-            )
-            for name, column in zip(Events._fields, events, strict=True)
-        }
-    )
+    return pl.DataFrame({name: pl.Series(array) for name, array in to_arrays(events).items()})
+
+
+def to_arrays(events: Events) -> dict[str, Any]:
+    """The columns of `to_frame` as Arrow's or NumPy's arrays, with nothing copied."""
+    return {
+        "timestamp" if name == "time" else name: (
+            _to_arrow(column) if isinstance(column, Texts) else column
+        )
+        for name, column in zip(Events._fields, events, strict=True)
+    }
 
 
 def to_series(texts: Texts) -> pl.Series:
-    if not len(texts.data):
-        return pl.repeat(None, len(texts.offsets) - 1, dtype=pl.String, eager=True).alias("")
+    return pl.Series(_to_arrow(texts))
+
+
+def _to_arrow(texts: Texts) -> Any:
     import pyarrow as pa  # slow to import, and only needed for writing
 
     present = np.packbits(texts.offsets[1:] > texts.offsets[:-1], bitorder="little")
     buffers = map(pa.py_buffer, (texts.offsets, texts.data, present))
-    return pl.Series(pa.LargeStringArray.from_buffers(len(texts.offsets) - 1, *buffers))
+    return pa.LargeStringArray.from_buffers(len(texts.offsets) - 1, *buffers)
 
 
 def to_texts(strings: pl.Series) -> Texts:

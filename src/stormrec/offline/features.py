@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-import polars as pl
-from polars.io.plugins import register_io_source
+import numpy as np
+import pyarrow as pa
+from pyarrow.parquet import ParquetWriter
 
 from stormrec.columns.threads import ahead
 from stormrec.counting.features import Features
 from stormrec.embedded.engine import Engine
 from stormrec.errors import InputError
-from stormrec.events.frames import to_frame
+from stormrec.events.frames import to_arrays
 from stormrec.events.schema import Events
 from stormrec.offline.output import replacing
 from stormrec.serving.counter_frames import columns_of
@@ -35,7 +36,7 @@ class FeatureLog:
         self._engine = Engine(settings, flow=(Clean, Admit))
         self._catalogue = Catalogue(settings, self._engine.model)
 
-    def describe(self, events: Events) -> pl.DataFrame | None:
+    def describe(self, events: Events) -> pa.Table | None:
         """The events that count, with their features. Takes catalogue changes too."""
         batch = Batch(0)
         if (joined := self._catalogue.join(self._engine.apply(batch, events))) is None:
@@ -46,19 +47,30 @@ class FeatureLog:
             values[counter.name] = counter.read_and_add(table, *joined)
             if batch.tidy:
                 counter.drop_faded(table, batch.now)
-        frame = to_frame(events).drop("kind")
-        counted = frame if len(joined[0]) == events.size else frame[joined[0]["row"]]
-        return counted.with_columns(columns_of(self._features, values))
+        counted = joined[0]["row"].astype(np.int64)
+        columns = to_arrays(events if len(counted) == events.size else events.take(counted))
+        del columns["kind"]
+        for name, column in columns_of(self._features, values).items():
+            missing = np.isnan(column)
+            columns[name] = pa.array(column, mask=missing if missing.any() else None)
+        return pa.table(columns)
 
     def write(self, chunks: Iterable[Events], path: Path) -> int:
-        """As Parquet, a chunk at a time. Returns how many events counted."""
+        """As Parquet, a part at a time. Returns how many events counted."""
         parts = (part for events in chunks for part in _parts(events))
-        frames = (frame for frame in map(self.describe, parts) if frame is not None)
-        if (first := next((frame for frame in frames if frame.height), None)) is None:
+        tables = (table for table in map(self.describe, parts) if table)
+        if (first := next(tables, None)) is None:
             raise InputError("The log has no events, so there are no features to write.")
-        whole = register_io_source(lambda *_: chain([first], ahead(frames)), schema=first.schema)
-        with replacing(path) as draft:
-            whole.sink_parquet(draft, compression="lz4")
+        # Decayed values are all but random: compressing them would only take time.
+        decayed = {name for feature in self._features for name in feature.columns}
+        codecs = {name: "none" if name in decayed else "lz4" for name in first.column_names}
+        options = {"use_dictionary": False, "write_statistics": ["timestamp"]}
+        with (
+            replacing(path) as draft,
+            ParquetWriter(draft, first.schema, compression=codecs, **options) as file,
+        ):
+            for table in ahead(chain([first], tables)):
+                file.write_table(table)
         return self._engine.events
 
 

@@ -29,20 +29,21 @@ def read_many(source: Source, features: Sequence[Feature], keys: Any, at: float)
             combined, missing = extend(combined, fields[name]), missing | (fields[name] == 0)
         values[counter.name] = counter.read(source, combined, at)
         values[counter.name][missing] = np.nan
-    return frame.with_columns(columns_of(features, values))
+    columns = columns_of(features, values).items()
+    return frame.with_columns(pl.Series(name, column, nan_to_null=True) for name, column in columns)
 
 
-def columns_of(features: Sequence[Feature], values: dict[str, Array]) -> list[pl.Series]:
-    """From each counter's values, by its name. NaN, which stands for no key, becomes null."""
-    return [
-        pl.Series(name, column, nan_to_null=True)
+def columns_of(features: Sequence[Feature], values: dict[str, Array]) -> dict[str, Array]:
+    """From each counter's values, by its name. NaN stands for no key."""
+    return {
+        name: column
         for feature in features
         for name, column in zip(
             feature.columns,
             feature.compute(*(values[counter.name] for counter in feature.counters)).T,
             strict=True,
         )
-    ]
+    }
 
 
 def _keys(column: pl.Series) -> Array:

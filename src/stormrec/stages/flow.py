@@ -31,7 +31,9 @@ FLOW: tuple[type[Stage], ...] = (
     Refresh,
 )
 
+LARGEST_BATCH = 50_000
+
 
 def batch_limit(records_so_far: int) -> int:
     """Large batches are fast, but the ranker learns between batches: a young stream needs many."""
-    return min(max(records_so_far // 64, 100), 50_000)
+    return min(max(records_so_far // 64, 100), LARGEST_BATCH)

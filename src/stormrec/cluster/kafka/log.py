@@ -90,7 +90,9 @@ class KafkaLog:
                     return limit
                 if polled and (not awaited or time.monotonic() > deadline):
                     return ready
-                self._poll(awaited, limit, 0.05 if awaited else min(wait, _FRESH) if ready else wait)
+                self._poll(
+                    awaited, limit, 0.05 if awaited else min(wait, _FRESH) if ready else wait
+                )
                 polled = True
 
     def take(self, limit: int) -> Rows:
