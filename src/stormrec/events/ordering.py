@@ -12,8 +12,8 @@ from stormrec.events.rules import Chunk
 from stormrec.events.schema import Events, Reject
 from stormrec.events.shelf import Shelf
 
-CHUNK_ROWS = 250_000
-MEMORY_BYTES = 32 << 20  # runs beyond this wait in a temporary file
+CHUNK_ROWS = 100_000
+MEMORY_BYTES = 16 << 20  # runs beyond this wait in a temporary file
 _MARKS_PER_CHUNK = 1000
 NO_EVENTS = draft_of([], np.empty(0, np.uint8), np.empty(0), {})
 

@@ -18,7 +18,6 @@ from stormrec.settings import Settings
 from stormrec.settings.counters import EVENT_FIELDS
 from stormrec.settings.fields import seconds
 from stormrec.stages.ageing import EXPIRIES_PER_HORIZON
-from stormrec.stages.records import context_of
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.access import HEADS, LENGTH, SPANS, Arrays, rows_in
 from stormrec.state.model import Model
@@ -73,7 +72,7 @@ class Catalogue(Stage):
         for row, field in enumerate(EVENT_FIELDS):
             values[row] = events[field]
         if len(records.tails):
-            values[len(EVENT_FIELDS) :] = context_of(records, fields)
+            values[len(EVENT_FIELDS) :, records.lengths > 0] = records.tails.reshape(-1, fields).T
         return events, Subjects(values, facets.offsets, facets.tails, context_first=True)
 
     def _change(self, changes: Rows) -> Rows:

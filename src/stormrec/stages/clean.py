@@ -20,7 +20,7 @@ class Clean(Stage):
     name = "clean"
     takes = ("events",)
     gives: Sequence[str] = (
-        "records",  # by event id: RECORD, and its context, for `context_of`
+        "records",  # by event id: RECORD, and its context
         "item_names",  # by item: its id as text
         "item_changes",  # by item: the JSON of each catalogue change among `records`
     )

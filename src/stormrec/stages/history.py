@@ -14,11 +14,12 @@ from stormrec.columns.rows import Rows
 from stormrec.counting.activity import SESSION_GAP
 from stormrec.settings import Settings
 from stormrec.settings.fields import seconds
-from stormrec.stages.records import CONTACT, VISIT, context_of
+from stormrec.stages.records import CONTACT, VISIT
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.stages.window import Window, begin, note_session, window_of
 from stormrec.state.model import ENTRY, MUTED, Model
 
+_USERS_AT_ONCE = 2048  # so that their histories stay in the processor's cache
 _MOST_ACTIVE = 64  # lists refreshed for a batch; any other is computed when it is asked for
 
 
@@ -48,10 +49,18 @@ class History(Stage):
                 before = _before(offsets, rows, rows_of(probes.keys, users), probes.heads)
                 probed = self._extended(probes.keys, *before, touches)[0]
                 given["probed"] = probed._replace(keys=probes.heads["number"].astype(np.uint64))
-            histories, changed, given["visits"] = self._extended(users, offsets, rows, touches)
-            self.tables["histories"].put(histories)
-            contacts.append(changed)
-            given["active"] = histories.cut(max(histories.size - _MOST_ACTIVE, 0), histories.size)
+            visits = []
+            for start in range(0, len(users), _USERS_AT_ONCE):
+                part = users[start : start + _USERS_AT_ONCE]
+                ends = offsets[start : start + _USERS_AT_ONCE + 1]
+                histories, changed, visited = self._extended(part, ends, rows, touches)
+                self.tables["histories"].put(histories)
+                contacts.append(changed)
+                visits.append(visited)
+            given["visits"] = Rows.concat(visits)
+            if (others := histories.size - _MOST_ACTIVE) > 0:
+                histories = histories.cut(others, histories.size)
+            given["active"] = histories
         if (idle_since := batch.idle_since) is not None:
             self.tables["histories"].delete_where(lambda rows: _latest(rows) < idle_since)
         if contacts:
@@ -69,8 +78,7 @@ class History(Stage):
             self._window, similarity.weighted, self.settings.retention.history,
         )  # fmt: skip
         if len(touches.tails):
-            context = context_of(touches, len(self.settings.context_fields))
-            _remember(old.heads, offsets, rows, context)
+            _remember(old.heads, offsets, rows, touches.offsets, touches.tails)
         histories = Rows(users, old.heads, entry_offsets, entries)
         changed = Rows.of_tails(users, contacts, contact_offsets)
         return histories, changed, Rows.of_heads(visited, visits)
@@ -115,12 +123,12 @@ def _before(offsets: Array, rows: Array, users: Array, probes: Array) -> tuple[A
 
 
 @kernel
-def _remember(heads: Array, offsets: Array, rows: Array, context: Array) -> None:
+def _remember(heads: Array, offsets: Array, rows: Array, ends: Array, contexts: Array) -> None:
     for user in range(len(heads)):
         for row in rows[offsets[user] : offsets[user + 1]]:
-            for field in range(len(context)):
-                if context[field, row]:
-                    heads[user, 1 + field] = context[field, row]
+            for field, value in enumerate(contexts[ends[row] : ends[row + 1]]):
+                if value:
+                    heads[user, 1 + field] = value
 
 
 @kernel
@@ -129,11 +137,12 @@ def _append(
     window: Window, weighted: bool, limit: int,
 ) -> tuple[Array, ...]:  # fmt: skip
     """Returns new entries and contacts, each with offsets, and visits. Counts in `heads`."""
-    most = len(old) + len(rows)
+    touched = offsets[-1] - offsets[0]
+    most = len(old) + touched
     entries, entry_offsets = np.empty(most, ENTRY), np.zeros_like(offsets)
     contacts, contact_offsets = np.empty(most, CONTACT), np.zeros_like(offsets)
     items, before = np.empty(most, np.uint64), np.empty(most, np.float32)
-    visited, visits = np.empty(len(rows), np.uint64), np.empty(len(rows), VISIT)
+    visited, visits = np.empty(touched, np.uint64), np.empty(touched, VISIT)
     visit_count, all_slots = 0, np.empty(slots_for(most), np.int32)
     for user in range(len(heads)):
         own, count = entries[entry_offsets[user] :], old_offsets[user + 1] - old_offsets[user]

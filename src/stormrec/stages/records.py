@@ -2,9 +2,6 @@
 
 import numpy as np
 
-from stormrec.columns.kernel import Array
-from stormrec.columns.rows import Rows
-
 _KEY, _FLOAT, _WEIGHT = np.uint64, np.float64, np.float32
 
 RECORD = np.dtype(
@@ -16,7 +13,8 @@ RECORD = np.dtype(
 )  # fmt: skip
 """An event, a catalogue change or a request to forget, with keys in place of its text.
 
-`row` is where it stood in the `Events` that it was made from.
+`row` is where it stood in the `Events` that it was made from. Its context goes with it as a tail:
+a key for each of `Settings.context_fields`, or nothing.
 """
 
 TOUCH = np.dtype([("id", _KEY), ("time", _FLOAT), ("weight", _WEIGHT), ("session", np.uint16)])
@@ -33,11 +31,3 @@ VISIT = np.dtype([("time", _FLOAT), ("first", np.bool_), ("browsing", np.bool_)]
 
 INCREMENT = np.dtype([("other", _KEY), ("together", _WEIGHT)])
 """Something to add to the numerator of a pair."""
-
-
-def context_of(records: Rows, fields: int) -> Array:
-    """A row of keys for each of `Settings.context_fields`. A tail has all of them, or is empty."""
-    context = np.zeros((fields, records.size), np.uint64)
-    if len(records.tails):
-        context[:, records.lengths > 0] = records.tails.reshape(-1, fields).T
-    return context
