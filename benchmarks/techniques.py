@@ -25,10 +25,14 @@ from stormrec.settings.learning import UNLIMITED
 NO_CAP = {"most_pairs": UNLIMITED}
 VARIANTS: dict[str, dict[str, Any]] = {
     "defaults": {},
-    "no cap on pairs, no Hoeffding": {"pruning": NO_CAP | {"hoeffding": False}},
+    "no caps, Hoeffding or expiry": {
+        "pruning": NO_CAP | {"hoeffding": False},
+        "retention": {"idle": "inf", "history": UNLIMITED},
+    },
     "no cap on pairs": {"pruning": NO_CAP},
-    "300 pairs an item": {"pruning": {"most_pairs": 300}},
+    "no Hoeffding": {"pruning": {"hoeffding": False}},
     "settled within 0.03": {"pruning": {"settled": 0.03}},
+    "no window": {"similarity": {"window": UNLIMITED}},
     "window of 5 items": {"similarity": {"window": 5}},
     "window of 2 sessions": {"similarity": {"sessions": 2}},
     "window of 1 day": {"similarity": {"span": "1d"}},
@@ -36,7 +40,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "uniform sampling": {"sampling": {"user_burst": 20, "item_burst": 20}},
     "weighted sampling": {"sampling": {"user_burst": 20, "item_burst": 20, "weighted": True}},
     "expiry after 7 days": {"retention": {"idle": "7d"}},
-    "ranker not learning": {"ranker": {"learn": False}},
 }
 
 
@@ -60,8 +63,7 @@ def main() -> None:
         settings = load_settings(VARIANTS[name])
         for events in (log.cut(0, 20_000), log):  # the first loads the kernels
             engine, started = Engine(settings), time.process_time()
-            for batch, part in engine.cut(events):
-                engine.apply(batch, part)
+            engine.apply_all(events)
         rate = log.size / (time.process_time() - started)
         size = sum(table.nbytes for table in engine.model.tables.values())
         del engine

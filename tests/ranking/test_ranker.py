@@ -4,6 +4,7 @@ import pytest
 
 import obvious
 from stormrec import InputError, Recommender
+from stormrec.counting import activity
 from stormrec.events.ordering import concatenate
 from stormrec.events.source import read
 from stormrec.offline.evaluation import HOURLY, NIGHTLY, TEXTBOOK, evaluate
@@ -176,3 +177,12 @@ def test_a_little_noise_does_not_bury_an_obvious_pair(seed):
 def test_a_log_with_one_time_cannot_be_evaluated():
     with pytest.raises(InputError, match="all have one time"):
         evaluated({"user": n % 9, "item": n} for n in range(100))
+
+
+def test_the_quick_decay_of_features_is_within_its_stated_error():
+    x = np.full((features.DECLARED, 500), 1000, np.float32)
+    x[features.USER] = ages = np.geomspace(0.01, 1e9, 500)
+    features._decay(x)
+    rates = activity.RATES[: features.AGE - features.COUNTS, None]
+    exact = 1000 * 2.0 ** (-ages * rates) + 0.1
+    np.testing.assert_allclose(x[features.COUNTS : features.AGE], exact, rtol=2e-4)

@@ -223,3 +223,16 @@ def test_any_iterable_gives_several_values(shop):
     assert shop.items("i1") == [CATALOGUE["i1"]]
     with pytest.raises(InputError, match="category takes one value"):
         shop.trending(within={"category": ["c1"]})
+
+
+@pytest.mark.parametrize("n", [0, 1, 10, 128, 129])
+def test_a_list_without_rules_is_the_one_that_the_general_way_gives(n):
+    recommender = Recommender(config={})
+    recommender.ingest(LOG)
+    recommender.update_items({"item": f"i{number}", "hidden": True} for number in range(3, 900, 40))
+    for number in range(60):
+        for query, id in (
+            (recommender.recommend, f"u{number}"),
+            (recommender.similar, f"i{number}"),
+        ):
+            assert query(id, n) == query(id, n, offset=0)

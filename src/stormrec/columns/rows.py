@@ -1,6 +1,7 @@
 """The one shape of what stages send, tables hold, checkpoints save and serving reads."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -67,10 +68,13 @@ class Rows(NamedTuple):
         tails = self.tails[offsets[0] : offsets[-1]]
         return Rows(self.keys[start:stop], self.heads[start:stop], offsets - offsets[0], tails)
 
-    def parts(self, most: int) -> list["Rows"]:
-        if self.size <= most:
+    def parts(self, entries: int) -> list["Rows"]:
+        """Cut between rows, into parts of about so many entries and rows together."""
+        if len(self.tails) + self.size <= entries:
             return [self]
-        return [self.cut(start, start + most) for start in range(0, self.size, most)]
+        sizes = self.offsets + np.arange(self.size + 1)
+        cuts = np.unique([*sizes.searchsorted(np.arange(0, sizes[-1], entries)), self.size])
+        return [self.cut(start, stop) for start, stop in pairwise(cuts.tolist())]
 
     def take(self, rows: Array) -> "Rows":
         tails, offsets = take_runs(as_bytes(self.tails), self.tails.itemsize, self.offsets, rows)

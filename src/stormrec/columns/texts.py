@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,8 +71,8 @@ def take_runs(data: Array, width: int, offsets: Array, rows: Array) -> tuple[Arr
 
 
 @inner
-def scramble(key: np.uint64) -> np.uint64:
-    """SplitMix64's finaliser: every bit of the result depends on every bit of `key`."""
+def scramble(key: Any) -> Any:
+    """SplitMix64's finaliser, for a key or an array: every bit depends on all of the key's."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return key ^ (key >> np.uint64(31))

@@ -1,6 +1,6 @@
 """Using a second core. It pays on large batches, whose kernels let go of the interpreter."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ def aside(work: Callable[..., Made], *arguments: Any) -> Future[Made]:
     return future
 
 
-def ahead(parts: Iterable[Made]) -> Iterator[Made]:
+def ahead(parts: Iterable[Made]) -> Generator[Made, None, None]:
     """The same parts, each made while the one before it is used."""
     rest = iter(parts)
     with ThreadPoolExecutor(1) as pool:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.texts import scramble
 from stormrec.events.files.opening import opened
 from stormrec.events.options import ReadOptions
@@ -139,16 +138,8 @@ def _mark(reading: Reading, arrival: float) -> int:
     for events, _ in reading:
         times = np.where(events.time == arrival, 0.0, events.time).view(np.uint64)
         texts = [column.keys() for column in (events.user, events.item, events.action, events.id)]
-        total += _sum_of_hashes(np.column_stack([*texts, times, events.value.view(np.uint64)]))
+        hashes = np.zeros(events.size, np.uint64)
+        for column in (*texts, times, events.value.view(np.uint64)):
+            hashes = scramble(hashes + column)
+        total += int(hashes.sum())
     return total % 2**64
-
-
-@kernel
-def _sum_of_hashes(rows: Array) -> int:
-    total = np.uint64(0)
-    for row in rows:
-        mixed = np.uint64(0)
-        for field in row:
-            mixed = scramble(mixed + field)
-        total += mixed
-    return total  # type: ignore[return-value]

@@ -5,9 +5,11 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 
 from stormrec.backend import OnProgress
+from stormrec.columns.threads import ahead
 from stormrec.embedded.engine import Engine
 from stormrec.embedded.entries import Entry
 from stormrec.embedded.store import Head, Store
@@ -16,6 +18,7 @@ from stormrec.state.checkpoint import Checkpointer
 
 _WORK_PER_CHECKPOINT = 12  # times the cost of the last one, which bounds their share of the time
 _LEAST_WORK = 1.0  # seconds
+_PIECES_AT_ONCE = 8  # that are gathered while those before them are written
 _MOST_FOLLOWED = 100_000  # records; further behind a checkpoint, loading it is the quicker way
 _MOST_BATCHES_AS_CUT = 20_000  # a longer log is mostly tiny batches, which are slow one by one
 
@@ -115,7 +118,10 @@ class Replica:
         if store.head.checkpoint and store.head.layout != self._layout:
             store.head.generation += 1
         self.engine.finish()
-        store.save(self._checkpointer.save(whole), whole=whole)
+        pieces = self._checkpointer.save(whole)
+        bundles = ahead(iter(lambda: list(islice(pieces, _PIECES_AT_ONCE)), []))
+        with closing(bundles):
+            store.save(chain.from_iterable(bundles), whole=whole)
         store.head.layout, self._unrelated, self._work = self._layout, False, 0.0
 
     @contextmanager

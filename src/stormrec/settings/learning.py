@@ -28,7 +28,7 @@ class Similarity(Section):
 
 
 class Pruning(Section):
-    most_pairs: int = Field(default=600, ge=20, le=UNLIMITED)
+    most_pairs: int = Field(default=300, ge=20, le=UNLIMITED)
     hoeffding: bool = True
     delta: float = Field(default=0.05, gt=0, lt=1)
     threshold: float = Field(default=0, ge=0, le=1)

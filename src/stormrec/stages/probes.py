@@ -9,7 +9,7 @@ from stormrec.columns.kernel import Array, kernel
 from stormrec.columns.rows import Rows
 from stormrec.stages.records import PROBE
 
-_EAGER_PROBES = 15_000  # a young model learns from all that it can
+_EAGER_PROBES = 30_000  # a young model learns from all that it can
 _EVENTS_PER_PROBE = 8  # at least, from then on
 _MOST_EVENTS = 4096  # how far into a batch to look
 _MOST_OF_ONE_USER = 10

@@ -26,24 +26,14 @@ def settled_after(settings: Settings) -> float:
     return math.log(1 / settings.pruning.delta) / (2 * tolerance**2) if tolerance else math.inf
 
 
-@kernel
-def due(
-    shortlists: Arrays, items: Array, bounds: Array, sizes: Array, cap: int, judging: bool
-) -> tuple[Array, Array] | None:
-    """The items that are over the cap or due for judging, and which are the latter.
+def due(settings: Settings, source: Source, sums: Rows, cap: int) -> tuple[Array, Array] | None:
+    """Which rows are over the cap or due for judging, and which are the latter; or None.
 
-    That is when their users pass a power of two, between their stored shortlists and the new
-    `bounds`. Judging no oftener gives a returning pair as long again as the item has lived.
+    That is when an item's users have passed a power of two since its shortlist was made. Judging
+    no oftener gives a returning pair as long again as the item has lived to prove itself.
     """
-    found, judged, count = np.empty_like(items), np.empty(len(items), np.bool_), 0
-    stored = shortlists[HEADS].view(BOUND)
-    for index, item in enumerate(items):
-        found[count], judged[count], users = item, False, bounds[index].users
-        if judging and users >= _FEWEST_USERS:
-            before = stored[row_of(shortlists, item), 0].users
-            judged[count] = math.frexp(users)[1] > math.frexp(before)[1]
-        count += judged[count] or sizes[index] > cap
-    return (found[:count], judged[:count]) if count else None
+    limits = cap, settings.pruning.hoeffding, settings.similarity.shrinkage
+    return source.run(_due, ("shortlists", "denominators"), sums.keys, sums.heads, *limits)
 
 
 def pruned(settings: Settings, source: Source, sums: Rows, judged: Array, cap: int) -> Rows:
@@ -66,6 +56,23 @@ def aged(source: Source, sums: Rows, fade: float) -> Rows:
         sums.tails["together"] *= fade
         kept &= sums.tails["together"] >= _FADED
     return sums.with_entries(kept)
+
+
+@kernel
+def _due(
+    shortlists: Arrays, denominators: Arrays, items: Array, sizes: Array,
+    cap: int, judging: bool, shrinkage: float,
+) -> tuple[Array, Array] | None:  # fmt: skip
+    bounds, users = shortlists[HEADS].view(BOUND), denominators[HEADS].view(np.float64)
+    found, judged, count = np.empty(len(items), np.bool_), np.zeros(len(items), np.bool_), 0
+    for index, item in enumerate(items):
+        now = users[row_of(denominators, item), 0] + shrinkage
+        if judging and now >= _FEWEST_USERS:
+            before = bounds[row_of(shortlists, item), 0].users
+            judged[index] = math.frexp(now)[1] > math.frexp(before)[1]
+        found[index] = judged[index] or sizes[index] > cap
+        count += found[index]
+    return (found, judged) if count else None
 
 
 @kernel

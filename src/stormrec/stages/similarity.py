@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from stormrec.columns.index import among
 from stormrec.columns.kernel import Array
 from stormrec.columns.rows import Rows
 from stormrec.ranking.shortlist import Shortlists
@@ -11,7 +10,8 @@ from stormrec.stages import pruning
 from stormrec.stages.stage import Batch, Stage, Streams
 from stormrec.state.model import Model
 
-_ROWS_AT_ONCE = 256  # so that a part's pairs stay in the processor's cache
+# So that a part's pairs stay in the processor's cache.
+_ROWS_AT_ONCE, _INCREMENTS_AT_ONCE = 256, 16_384
 
 
 class Similarity(Stage):
@@ -30,7 +30,7 @@ class Similarity(Stage):
         if batch.fade < 1 or batch.idle_since is not None:
             self._age(batch.fade)
         if (increments := streams.get("pair_sums")) is not None:
-            for part in increments.parts(_ROWS_AT_ONCE):
+            for part in increments.parts(_INCREMENTS_AT_ONCE):
                 self._add(part, may_fall=bool(batch.forgotten))
         if batch.sweep or batch.forgotten:
             self._sweep(distrust=bool(batch.forgotten))
@@ -41,17 +41,15 @@ class Similarity(Stage):
         if may_fall:
             self._rescan(sums.keys)
             return
-        lists, doubtful = self._shortlists.revise(self.model, sums.keys, sums)
-        limits = self._cap, self.settings.pruning.hoeffding
-        due = pruning.due(self._table.arrays, sums.keys, lists.heads, sums.heads, *limits)
-        self._table.put(lists)
-        if due:
-            items, judged = due
-            whole = self._numerators.get(items)
-            kept = pruning.pruned(self.settings, self.model, whole, judged, self._cap)
+        if due := pruning.due(self.settings, self.model, sums, self._cap):
+            rows, judged = due
+            whole = self._numerators.get(sums.keys[rows])
+            kept = pruning.pruned(self.settings, self.model, whole, judged[rows], self._cap)
             self._numerators.put(kept)
             self._table.put(self._shortlists.anew(self.model, kept))
-            doubtful = doubtful[~among(doubtful, items)]
+            sums = sums.where(~rows)
+        lists, doubtful = self._shortlists.revise(self.model, sums.keys, sums)
+        self._table.put(lists)
         self._rescan(doubtful)
 
     def _age(self, fade: float) -> None:

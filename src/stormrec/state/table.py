@@ -167,7 +167,7 @@ class Table:
         if self._used + nbytes <= len(self._arena):
             return
         spans = self._spans[: self._count]
-        if spans[:, ROOM].sum() * 8 < self._used * 7:
+        if spans[:, ROOM].sum() * 6 < self._used * 5:
             self._used = _close_gaps(spans, spans[:, START].argsort(), self._arena)
         size = (self._used + nbytes) * 17 // 16 // 64 * 64 + 64
         if size > len(self._arena):
