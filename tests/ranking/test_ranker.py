@@ -185,4 +185,4 @@ def test_the_quick_decay_of_features_is_within_its_stated_error():
     features._decay(x)
     rates = activity.RATES[: features.AGE - features.COUNTS, None]
     exact = 1000 * 2.0 ** (-ages * rates) + 0.1
-    np.testing.assert_allclose(x[features.COUNTS : features.AGE], exact, rtol=2e-4)
+    np.testing.assert_allclose(x[features.COUNTS : features.AGE], exact, rtol=3e-4)

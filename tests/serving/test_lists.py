@@ -231,8 +231,6 @@ def test_a_list_without_rules_is_the_one_that_the_general_way_gives(n):
     recommender.ingest(LOG)
     recommender.update_items({"item": f"i{number}", "hidden": True} for number in range(3, 900, 40))
     for number in range(60):
-        for query, id in (
-            (recommender.recommend, f"u{number}"),
-            (recommender.similar, f"i{number}"),
-        ):
-            assert query(id, n) == query(id, n, offset=0)
+        user, item = f"u{number}", f"i{number}"
+        assert recommender.recommend(user, n) == recommender.recommend(user, n, offset=0)
+        assert recommender.similar(item, n) == recommender.similar(item, n, offset=0)

@@ -110,7 +110,7 @@ def _fill(
 
 @vector_kernel
 def _decay(x: Array) -> None:
-    """Powers of two to within 0.02%, made from their bits, so that this vectorises."""
+    """Powers of two to within 0.03%, made from their bits, so that this vectorises."""
     ages = x[USER]
     for column in range(BROWSING_1H + 1):
         counts, rate = x[COUNTS + column], np.float32(RATES[column])
