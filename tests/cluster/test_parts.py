@@ -90,9 +90,15 @@ def test_a_batch_is_capped_by_bytes_but_never_empty():
 
 def test_batches_shrink_until_they_finish_in_time():
     pace = Pace(load_settings({}).topology)
-    order, first = pace.flowing(1, 0, True, 0), pace.limit(10**9)
+    order, first = pace.flowing(1, 0, True, 0, 0), pace.limit(10**9)
     pace.done(order, False, now=20, took=20)
     assert pace.limit(10**9) < first
     for _ in range(10):
         pace.done(order, False, now=21, took=1)
     assert pace.limit(10**9) == 50_000
+
+
+@pytest.mark.parametrize(("age", "published"), [(4, [0, 2, 4, 6, 8, 10]), (3600, [0, 10])])
+def test_a_backlog_is_published_the_less_often_the_older_it_is(age, published):
+    pace = Pace(load_settings({}).topology)
+    assert [now for now in range(11) if pace.flowing(1, now, True, 0, age).publish] == published

@@ -1,12 +1,14 @@
 """On large batches the slowest stage runs beside the others."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
 
 import obvious
-from stormrec import Recommender
+from stormrec import Recommender, StoreError
 from stormrec.embedded import engine
 from stormrec.stages.similarity import Similarity
 
@@ -51,3 +53,25 @@ def test_its_failure_in_the_last_batch_fails_the_ingest_and_loses_nothing(monkey
             with pytest.raises(MemoryError):
                 recommender.ingest(LOG[1000:1050])
         assert (recommender.status()["events"], recommender.similar("i0")) == (1000, before)
+
+
+def test_its_failure_in_memory_is_explained_from_then_on(monkeypatch):
+    recommender = Recommender(config={})
+    monkeypatch.setattr(Similarity, "apply", lambda *_: 1 / 0)
+    monkeypatch.setattr(engine, "_WORTH_A_THREAD", 1)
+    with pytest.raises(ZeroDivisionError):
+        recommender.ingest(LOG[:50])
+    with pytest.raises(StoreError, match="in the middle of a batch"):
+        recommender.similar("i0")
+
+
+def test_a_store_can_be_written_and_closed_as_the_program_ends(tmp_path):
+    program = (
+        "import atexit, sys, stormrec; store = stormrec.Recommender(sys.argv[1], {}); "
+        "store.ingest([{'user': user, 'item': 'tea'} for user in ('ann', 'bob')]); "
+        "atexit.register(lambda: (store.forget('ann'), store.close()))"
+    )
+    ended = subprocess.run([sys.executable, "-c", program, tmp_path / "a.db"], capture_output=True)
+    assert not ended.stderr
+    with Recommender(tmp_path / "a.db") as store:
+        assert (len(store.history("ann")), len(store.history("bob"))) == (0, 1)

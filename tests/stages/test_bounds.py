@@ -196,3 +196,12 @@ def test_a_live_item_keeps_its_total_and_a_dead_one_leaves_trending():
     assert recommender.counter("clicks", {"item": "live"})["inf"] == 1
     assert recommender.counter("clicks", {"item": "dead"})["inf"] == 0
     assert items(recommender.trending(1, T + 63 * DAY, rising=True)) == ["live"]
+
+
+@pytest.mark.parametrize("config", [{"ranker": {"learn": False}}, {"preset": "textbook"}])
+def test_similarity_decays_within_one_call_where_nothing_learns(config):
+    recommender = Recommender(config=config | {"similarity": {"half_life": "1d"}})
+    old = [event(f"u{n}", item) for n in range(300) for item in ("a", "old")]
+    new = [event(f"v{n}", item, 90 * 86_400) for n in range(200) for item in ("a", "new")]
+    recommender.ingest(old + new)
+    assert items(recommender.similar("a")) == ["new"]

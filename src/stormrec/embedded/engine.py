@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from math import inf
 from typing import Any
 
 from stormrec.columns.threads import aside
 from stormrec.events.schema import Events, Kind
 from stormrec.settings import Settings
+from stormrec.settings.fields import seconds
 from stormrec.stages.admit import is_buried
 from stormrec.stages.flow import FLOW, LARGEST_BATCH, batch_limit
 from stormrec.stages.refresh import Refresh
@@ -37,6 +39,9 @@ class Engine:
         self._stages = [stage(settings, self.model) for stage in self._flow]
         self._slowest = slow = next((s for s in self._stages if isinstance(s, Similarity)), None)
         self._entangled = {stage for stage in self._stages if slow and _entangled(stage, slow)}
+        ageless = seconds(settings.similarity.half_life) == seconds(settings.retention.idle) == inf
+        self.cuts_large = ageless and not settings.ranker.learn
+        """Learning, decay and expiry happen between batches, and so need many."""
         self.settings = settings
 
     @property
@@ -60,7 +65,7 @@ class Engine:
         """The batches that `events` make, to be applied in turn after the last one."""
         number, before, start = self.number, self.events, 0
         while start < events.size:
-            size = batch_limit(before + start) if self.settings.ranker.learn else LARGEST_BATCH
+            size = LARGEST_BATCH if self.cuts_large else batch_limit(before + start)
             stop = min(start + size, start + (most or size), events.size)
             number += 1
             sweep = (before + start) // _SWEEP_EVERY < (before + stop) // _SWEEP_EVERY
@@ -95,7 +100,9 @@ class Engine:
 
     def finish(self) -> None:
         if self._running:
-            self._running.result()  # if it failed, so does every later call
+            if error := self._running.exception():
+                self.torn = True
+                raise error
             self._running = None
 
 

@@ -77,7 +77,7 @@ class Replica:
 
     def recompute(self, store: Store, on_progress: OnProgress | None = None) -> None:
         """Apply the rest of the log, with no regard to the checkpoint."""
-        recut = store.head.last > _MOST_BATCHES_AS_CUT or not self.engine.settings.ranker.learn
+        recut = store.head.last > _MOST_BATCHES_AS_CUT or self.engine.cuts_large
         for entry in store.entries(self.engine.number):
             self._replay(entry, recut)
             if on_progress:

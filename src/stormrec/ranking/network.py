@@ -41,9 +41,9 @@ def first_weights(inputs: int) -> Array:
 
 @kernel
 def weights_in(table: Arrays, first: Array) -> Array:
-    """A view of those that were learned, or else the `first`."""
+    """A copy of those that were learned, or else the `first`."""
     stored = tail_of(table, row_of(table, np.uint64(0))).view(np.float32)
-    return stored.reshape(first.shape) if len(stored) else first
+    return stored.copy().reshape(first.shape) if len(stored) else first
 
 
 @vector_kernel

@@ -62,7 +62,7 @@ class Ranker:
         given: Array | None = None,
     ) -> Scored:  # fmt: skip
         found, features = self.describe(source, histories, np.full(histories.size, at), seen, given)
-        weights = source.run(weights_in, ("weights",), self.first_weights).copy()
+        weights = source.run(weights_in, ("weights",), self.first_weights)
 
         def explain(rows: Array) -> list[Reason]:
             added = self._added(weights, features.reshape(self.inputs, -1))

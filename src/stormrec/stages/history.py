@@ -58,8 +58,8 @@ class History(Stage):
                 contacts.append(changed)
                 visits.append(visited)
             given["visits"] = Rows.concat(visits)
-            if (others := histories.size - _MOST_ACTIVE) > 0:
-                histories = histories.cut(others, histories.size)
+            if len(users) > _MOST_ACTIVE:
+                histories = self.tables["histories"].get(users[-_MOST_ACTIVE:])
             given["active"] = histories
         if (idle_since := batch.idle_since) is not None:
             self.tables["histories"].delete_where(lambda rows: _latest(rows) < idle_since)

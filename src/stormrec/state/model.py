@@ -57,6 +57,7 @@ class Source(Protocol):
         """Call a kernel on the tables' `arrays`, and then the arguments.
 
         It must change nothing: a remote source fetches the rows that it missed, and calls it again.
+        Nor may it return a view of a table.
         """
 
 

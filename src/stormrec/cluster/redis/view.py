@@ -38,7 +38,7 @@ class View:
 
     def __init__(self, generation: Generation, front: dict[bytes, bytes]) -> None:
         self._generation, self._client, self._front = generation, generation.client, front
-        self._level: set[str] = set()  # the tables whose copies are known to be up to date
+        self._level: set[Copy] = set()  # the copies that are known to be up to date
 
     def has(self, table: str) -> bool:
         if table == "lists":
@@ -74,7 +74,7 @@ class View:
     def _copies(self, names: list[str]) -> dict[str, Copy]:
         generation, behind = self._generation, []
         copies = generation.copies
-        for name in set(names) - self._level:
+        for name in {name for name in names if copies.get(name) not in self._level}:
             version, copy = self._front[b"version:" + name.encode()], copies.get(name)
             if not copy or copy.is_full:
                 copies[name] = Copy(generation.empty[name], version)
@@ -89,7 +89,7 @@ class View:
                 if not copies[name].follow([(id + b":" + mark, keys) for id, (mark, keys) in log]):
                     version = self._front[b"version:" + name.encode()]
                     copies[name] = Copy(generation.empty[name], version)
-        self._level.update(names)
+        self._level.update(copies[name] for name in names)
         return {name: copies[name] for name in names}
 
     def _fetch(self, missed: dict[str, list[int]]) -> None:
