@@ -23,7 +23,7 @@ from peers.method import best_run, median_call, some_ids
 from peers.report import duration
 
 from stormrec import Recommender
-from stormrec.cli import app
+from stormrec.cli.app import app
 from stormrec.events.source import read
 
 Costs = Iterator[tuple[str, str, float]]

@@ -125,7 +125,8 @@ def test_sampling_is_unbiased_and_the_same_on_replay(burst, weighted):
     )
 
     def numerators(sampling):
-        recommender = Recommender(config={"sampling": sampling, "ranker": {"learn": False}})
+        uncapped = {"pruning": {"most_pairs": 1000}, "ranker": {"learn": False}}
+        recommender = Recommender(config=uncapped | {"sampling": sampling})
         recommender.ingest(log)
         return [sums(recommender, str(item)) for item in range(1000)]
 
