@@ -1,7 +1,8 @@
 """Replaying a log, and asking for each probe's list before the model has met its event."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from stormrec.serving.rules import NO_RULES, Rules
 from stormrec.serving.selection import select
 from stormrec.serving.trending import trending
 from stormrec.settings import Settings
-from stormrec.state.model import Found, Model
+from stormrec.state.table import Table
 
 
 class Method(NamedTuple):
@@ -29,20 +30,6 @@ class Method(NamedTuple):
 
     def moment(self, probe: Probe) -> float:
         return probe.time // self.refresh * self.refresh if self.refresh else probe.time
-
-
-class _WithHistory(NamedTuple):
-    model: Model
-    history: Rows
-
-    def get(self, table: str, keys: Array) -> Rows:
-        return self.history if table == "histories" else self.model.get(table, keys)
-
-    def has(self, table: str) -> bool:
-        return self.model.has(table)
-
-    def run(self, kernel: Callable[..., Found], tables: Sequence[str], *arguments: Any) -> Found:
-        return self.model.run(kernel, tables, *arguments)
 
 
 class Replay:
@@ -99,8 +86,11 @@ class Replay:
         # Read at the time of the refresh, when its counters were fresh, with the user moved there.
         entries = history.tails.copy()
         entries["time"] -= probe.time - moment
-        source = _WithHistory(self._engine.model, history._replace(tails=entries))
-        return self._lists.recommend(source, self._request(probe.user, moment))
+        model = copy(self._engine.model)
+        own = Table(model.tables["histories"].head, entries.dtype)
+        own.put(history._replace(tails=entries))
+        model.tables = model.tables | {"histories": own}
+        return self._lists.recommend(model, self._request(probe.user, moment))
 
     def _request(self, user: Array, at: float) -> Request:
         return Request(user, None, self._n, at, False, {}, False, NO_RULES)

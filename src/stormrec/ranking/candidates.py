@@ -93,19 +93,19 @@ def propose(
         votes, count = np.empty((room, VOTES + 1), np.float32), 0
 
         for voter in range(first, last):
-            by_rank = 1 / (1 + voter - first)
-            by_time = 1 / (1 + max(now - voters[voter].time, 0) / 600)
-            per_user = 1 / bounds[lists[voter], 0].users
+            by_rank, is_last = np.float32(1 / (1 + voter - first)), np.float32(voter == first)
+            by_time = np.float32(1 / (1 + max(now - voters[voter].time, 0) / 600))
+            per_user = np.float32(1 / bounds[lists[voter], 0].users)
             for neighbour in tail_of(shortlists, lists[voter]).view(NEIGHBOUR):
                 row, count = _row_of(slots, met, votes, count, neighbour.other)
                 similarity, follows = neighbour.similarity, neighbour.together * per_user
                 votes[row, RECENT] += by_rank * similarity
                 votes[row, FLAT] += similarity
-                votes[row, LAST] += similarity * (voter == first)
+                votes[row, LAST] += is_last * similarity
                 votes[row, TIMED] += by_time * similarity
                 votes[row, FOLLOWS] += by_rank * follows
                 votes[row, FOLLOWS_FLAT] += follows
-                votes[row, VOTES] += 1
+                votes[row, VOTES] += np.float32(1)
         voted = count
         for entry in entries[offsets[user] : offsets[user + 1]]:
             if entry.blocked or not seen:

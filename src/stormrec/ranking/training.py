@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stormrec.columns.kernel import Array, kernel, vector_kernel
+from stormrec.columns.kernel import Array, inner, kernel, vector_kernel
 from stormrec.ranking.features import matrix_of
 from stormrec.ranking.network import HIDDEN, MIX, first_weights, forward, product, softmax
 
@@ -88,15 +88,21 @@ def gradient_of(weights: Array, x: Array, hits: Array, count: int) -> Array:
         gradient[MIX, unit], mix = mixes[0, unit], weights[MIX, unit]
         for k in range(len(hits)):
             units[unit, k] = units[HIDDEN, k] * mix if units[unit, k] > 0 else np.float32(0)
-    for (row, column), value in np.ndenumerate(_dots(units, x)):
-        gradient[row, column] = value
+    slopes = _dots(units, x)
+    for row in range(MIX):
+        for column in range(len(x)):
+            gradient[row, column] = slopes[row, column]
     return gradient
 
 
 @kernel
 def _step(weights: Array, squares: Array, moments: Array, basis: Array, gradient: Array) -> None:
     inputs = weights.shape[1]
-    fresh = product(gradient[:MIX].T.copy(), gradient[:MIX])
+    across = np.empty((inputs, MIX), np.float32)  # `.T.copy()` would be slow to compile
+    for row in range(MIX):
+        for column in range(inputs):
+            across[column, row] = gradient[row, column]
+    fresh = product(across, gradient[:MIX])
     for row in range(inputs):
         for column in range(inputs):
             moments[row, column] = _KEPT * moments[row, column] + fresh[row, column] + _TINY
@@ -114,6 +120,14 @@ def _step(weights: Array, squares: Array, moments: Array, basis: Array, gradient
             weights[row, column] -= change[row, column] if row < MIX else turned[row, column]
 
 
+@inner
+def _count(marks: Array) -> int:
+    count = 0
+    for mark in marks:
+        count += mark
+    return count
+
+
 @kernel
 def _train(
     weights: Array, squares: Array, moments: Array, basis: Array,
@@ -121,9 +135,8 @@ def _train(
 ) -> tuple[int, int]:  # fmt: skip
     taken = 0
     while user < len(offsets) - 1 and taken < most:
-        own, count = hits[offsets[user] : offsets[user + 1]], 0
-        for hit in own:
-            count += hit
+        own = hits[offsets[user] : offsets[user + 1]]
+        count = _count(own)
         if count:
             x = matrix_of(features, offsets, user, weights.shape[1])
             _step(weights, squares, moments, basis, gradient_of(weights, x, own, count))

@@ -17,13 +17,13 @@ from stormrec.ranking.ranker import Ranker
 from stormrec.ranking.shortlist import Shortlists, revised
 from stormrec.serving.results import Result, joined_names, results_from
 from stormrec.serving.selection import is_available
-from stormrec.state.access import HEADS, Arrays, row_of
-from stormrec.state.model import Source, stream_time
+from stormrec.state.access import HEADS, Arrays, row_of, tail_of
+from stormrec.state.model import ENTRY, Source, stream_time
 from stormrec.state.pair_table import PAIR
 
 Page = tuple[Array, Array] | None
 
-_FOR_A_USER = (*candidates.TABLES, "activity", "weights", "facets", "names")
+_FOR_A_USER = ("histories", *candidates.TABLES, "activity", "weights", "facets", "names")
 _FOR_AN_ITEM = (*shortlist.TABLES, "facets", "names")
 
 
@@ -32,9 +32,8 @@ def plain_list(
 ) -> list[Result] | None:
     if n > FEW or ranker.has_declared:
         return None
-    _, _, offsets, entries = source.get("histories", user)
     now, today = (stream_time(source), time.time()) if at is None else (at, at)
-    page = source.run(_list, _FOR_A_USER, ranker.first_weights, offsets, entries, now, n, today)
+    page = source.run(_list, _FOR_A_USER, ranker.first_weights, user, now, n, today)
     return page and results_from(page[0], page[1].tolist())
 
 
@@ -49,10 +48,15 @@ def plain_neighbours(
 
 @kernel
 def _list(
-    shortlists: Arrays, tops: Arrays, activity: Arrays, weights: Arrays, facets: Arrays,
-    names: Arrays, first_weights: Array, offsets: Array, entries: Array, now: float,
+    histories: Arrays, shortlists: Arrays, tops: Arrays, activity: Arrays, weights: Arrays,
+    facets: Arrays, names: Arrays, first_weights: Array, user: Array, now: float,
     n: int, today: float,
 ) -> Page:  # fmt: skip
+    entries = tail_of(histories, row_of(histories, user[0])).view(ENTRY)
+    if not len(entries):
+        return None
+    offsets = np.zeros(2, np.int64)
+    offsets[1] = len(entries)
     times, no = np.full(1, now), n < 0  # for a literal False, `propose` would be compiled anew
     found = propose(shortlists, tops, offsets, entries, times, no, np.empty(0, np.uint64), no)
     ends, items, votes, voter_ends, voters = found

@@ -39,7 +39,7 @@ class Topology(Section):
     batch_bytes: int = Field(default=16_000_000, ge=1_000, le=256_000_000)
     linger: Duration | None = None
     """The least time between two batches that are not full."""
-    batches_in_flight: int = Field(default=4, ge=1, le=64)
+    batches_in_flight: int = Field(default=6, ge=1, le=64)
     timeout: Duration = "30s"
     """After which a batch counts as lost."""
     journal: int = Field(default=0, ge=0)
