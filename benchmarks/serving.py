@@ -62,7 +62,7 @@ class Load:
 
     def flat_out(self, server: Server, route: str, label: str = "") -> None:
         """Each connection asks again as soon as it has its answer."""
-        self._wrk(server, route, 2)
+        self._wrk(server, route, self.seconds)  # as long again beforehand, for the caches
         before = cpu_seconds(server)
         count, micros, p50, p99, errors = self._wrk(server, route, self.seconds)
         cpu = (cpu_seconds(server) - before) / count
@@ -182,7 +182,7 @@ def on_storm(load: Load, deployment: Deployment, workers: int) -> None:
         with Server("serve", *arguments) as server:
             with showing_hits(server):
                 load.flat_out(server, "recommend")
-            with showing_hits(server), load.events_arriving(server, 500, load.seconds + 3):
+            with showing_hits(server), load.events_arriving(server, 500, 2 * load.seconds + 1):
                 load.flat_out(server, "recommend", " amid events")
             if servers:
                 load.bulk(server)

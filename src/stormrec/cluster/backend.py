@@ -1,8 +1,7 @@
 """A running topology behind a `Recommender`: writes go to Kafka, reads to Memcached and Redis."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 from stormrec.backend import OnChunk, OnProgress, Report
@@ -51,9 +50,8 @@ class Cluster:
     def keep_waits_short(self) -> None:
         self._producer.patience = _SHORT_PATIENCE
 
-    @contextmanager
-    def reading(self) -> Iterator[Source]:
-        yield self._reader.view()
+    def reading(self) -> AbstractContextManager[Source]:
+        return nullcontext(self._reader.view())
 
     def status(self) -> dict[str, Any]:
         self._reader.view()

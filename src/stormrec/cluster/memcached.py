@@ -2,10 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from pymemcache import PooledClient
+from pymemcache import Client
 from pymemcache.exceptions import MemcacheError
 
 from stormrec.settings import Settings
@@ -14,51 +14,59 @@ from stormrec.settings.cluster import host_and_port
 _LARGEST_VALUE = 1_000_000
 _EXPIRY, _TIMEOUT, _REST = 60, 0.25, 2  # seconds
 
+Wanted = tuple[bytes, int]
+"""A table's version, and a row's key."""
+
 
 class Memcached:
-    """A server that fails is a miss, and is left alone for a moment."""
+    """For one thread at a time. A server that fails is a miss, and is left alone for a moment."""
 
     def __init__(self, settings: Settings) -> None:
         self._prefix = f"stormrec:{settings.topology.name}:".encode()
         # Not HashClient: hashing a key in Python takes longer than fetching it.
         self._servers = [
-            PooledClient(
-                host_and_port(server), connect_timeout=_TIMEOUT, timeout=_TIMEOUT, no_delay=True
-            )
-            for server in settings.memcached.servers
+            _Server(address, connect_timeout=_TIMEOUT, timeout=_TIMEOUT, no_delay=True)
+            for address in map(host_and_port, settings.memcached.servers)
         ]
-        self._resting_until = [0.0] * len(self._servers)
 
-    def get(self, version: bytes, keys: Iterable[int]) -> dict[int, bytes]:
+    def get(self, wanted: Iterable[Wanted]) -> dict[Wanted, bytes]:
         found = {}
-        for server, names in self._shares(version, keys).items():
-            with self._trying(server):
-                for name, value in self._servers[server].get_many(names).items():
-                    found[names[name]] = value
+        for server, names in self._shares(wanted).items():
+            for name, value in (server.attempt(server.get_many, names) or {}).items():
+                found[names[name]] = value
         return found
 
-    def set(self, version: bytes, rows: dict[int, bytes]) -> None:
-        keys = [key for key, value in rows.items() if len(value) <= _LARGEST_VALUE]
-        for server, names in self._shares(version, keys).items():
-            with self._trying(server):
-                values = {name: rows[key] for name, key in names.items()}
-                self._servers[server].set_many(values, expire=_EXPIRY, noreply=True)
+    def set(self, rows: dict[Wanted, bytes]) -> None:
+        fitting = (row for row, value in rows.items() if len(value) <= _LARGEST_VALUE)
+        for server, names in self._shares(fitting).items():
+            values = {name: rows[row] for name, row in names.items()}
+            server.attempt(server.set_many, values, _EXPIRY)
 
     def close(self) -> None:
         for server in self._servers:
             server.close()
 
-    def _shares(self, version: bytes, keys: Iterable[int]) -> dict[int, dict[bytes, int]]:
-        """For each server that is not resting, its keys by their names there."""
-        shares: dict[int, dict[bytes, int]] = defaultdict(dict)
-        prefix, now = self._prefix + version, time.monotonic()
-        for key in keys if self._servers else ():
-            shares[key % len(self._servers)][b"%b:%x" % (prefix, key)] = key
-        return {at: names for at, names in shares.items() if self._resting_until[at] <= now}
+    def _shares(self, rows: Iterable[Wanted]) -> dict["_Server", dict[bytes, Wanted]]:
+        """For each server, its rows by their names there."""
+        shares: dict[_Server, dict[bytes, Wanted]] = defaultdict(dict)
+        for row in rows if self._servers else ():
+            server = self._servers[row[1] % len(self._servers)]
+            shares[server][b"%b%b:%x" % (self._prefix, *row)] = row
+        return shares
 
-    @contextmanager
-    def _trying(self, server: int) -> Iterator[None]:
+
+class _Server(Client):
+    resting_until = 0.0
+
+    def attempt(self, command: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            yield
+            return command(*arguments) if time.monotonic() >= self.resting_until else None
         except (MemcacheError, OSError):
-            self._resting_until[server] = time.monotonic() + _REST
+            self.resting_until = time.monotonic() + _REST
+            return None
+        except BaseException:
+            self.close()  # or the next caller would read the reply that is left
+            raise
+
+    def check_key(self, key: bytes, key_prefix: bytes) -> bytes:
+        return key  # ours hold no text of users', and checking is a third of the cost

@@ -68,8 +68,8 @@ def _dots(left: Array, right: Array) -> Array:
     for row in range(len(left)):
         for column in range(len(right)):
             total = np.float32(0)
-            for inner in range(left.shape[1]):
-                total += left[row, inner] * right[column, inner]
+            for k in range(left.shape[1]):
+                total += left[row, k] * right[column, k]
             result[row, column] = total
     return result
 

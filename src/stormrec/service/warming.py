@@ -23,6 +23,8 @@ def warm_up(settings: Settings) -> None:
     ]
     records = [*map(msgspec.json.encode, events), b"{}"]
     with Recommender(config=settings) as scratch:
+        scratch.ingest(event for event in events[:200] if event["action"] == "click")
+        scratch.recommend("u1", 1)  # the plain way, which impressions would rule out
         scratch.update_items([{"item": f"i{n}", "category": f"c{n % 3}"} for n in range(97)])
         scratch.backend.write(in_order(from_json(records, np.full(len(records), now), str)[0]))
         for user in ("u1", "nobody", ["i1"]):

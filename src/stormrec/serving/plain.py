@@ -18,12 +18,12 @@ from stormrec.ranking.shortlist import Shortlists, revised
 from stormrec.serving.results import Result, joined_names, results_from
 from stormrec.serving.selection import is_available
 from stormrec.state.access import HEADS, Arrays, row_of, tail_of
-from stormrec.state.model import ENTRY, Source, stream_time
+from stormrec.state.model import ENTRY, Source, read_clock
 from stormrec.state.pair_table import PAIR
 
 Page = tuple[Array, Array] | None
 
-_FOR_A_USER = ("histories", *candidates.TABLES, "activity", "weights", "facets", "names")
+_FOR_A_USER = ("clock", "histories", *candidates.TABLES, "activity", "weights", "facets", "names")
 _FOR_AN_ITEM = (*shortlist.TABLES, "facets", "names")
 
 
@@ -32,7 +32,7 @@ def plain_list(
 ) -> list[Result] | None:
     if n > FEW or ranker.has_declared:
         return None
-    now, today = (stream_time(source), time.time()) if at is None else (at, at)
+    now, today = (np.nan, time.time()) if at is None else (at, at)
     page = source.run(_list, _FOR_A_USER, ranker.first_weights, user, now, n, today)
     return page and results_from(page[0], page[1].tolist())
 
@@ -48,10 +48,12 @@ def plain_neighbours(
 
 @kernel
 def _list(
-    histories: Arrays, shortlists: Arrays, tops: Arrays, activity: Arrays, weights: Arrays,
-    facets: Arrays, names: Arrays, first_weights: Array, user: Array, now: float,
+    clock: Arrays, histories: Arrays, shortlists: Arrays, tops: Arrays, activity: Arrays,
+    weights: Arrays, facets: Arrays, names: Arrays, first_weights: Array, user: Array, now: float,
     n: int, today: float,
 ) -> Page:  # fmt: skip
+    """A `now` of NaN stands for the stream's own time."""
+    now = read_clock(clock)[0] if np.isnan(now) else now
     entries = tail_of(histories, row_of(histories, user[0])).view(ENTRY)
     if not len(entries):
         return None

@@ -47,15 +47,27 @@ def pruned(settings: Settings, source: Source, sums: Rows, judged: Array, cap: i
 
 
 def aged(source: Source, sums: Rows, fade: float) -> Rows:
-    """Decayed by `fade`, and without the pairs of items that have expired."""
-    own = source.get("denominators", sums.keys).heads.repeat(sums.lengths)
-    others = source.get("denominators", sums.tails["other"].copy()).heads
-    kept = (own > 0) & (others > 0)
-    if fade < 1:
-        sums = sums._replace(tails=sums.tails.copy())
-        sums.tails["together"] *= fade
-        kept &= sums.tails["together"] >= _FADED
-    return sums.with_entries(kept)
+    """The rows that change: decayed by `fade`, and without the pairs of items that have expired."""
+    return Rows.of_tails(*source.run(_aged, ("denominators",), sums.keys, *sums[2:], fade))
+
+
+@kernel
+def _aged(
+    denominators: Arrays, items: Array, offsets: Array, pairs: Array, fade: float
+) -> tuple[Array, Array, Array]:
+    users, least = denominators[HEADS].view(np.float64), _FADED if fade < 1 else 0.0
+    changed, kept, ends = np.empty_like(items), np.empty_like(pairs), np.zeros_like(offsets)
+    rows = 0
+    for row, item in enumerate(items):
+        count, alive = ends[rows], users[row_of(denominators, item), 0] > 0
+        for entry in range(offsets[row], offsets[row + 1] if alive else 0):
+            other, together = pairs[entry].other, pairs[entry].together * fade
+            kept[count].other, kept[count].together = other, together
+            count += (users[row_of(denominators, other), 0] > 0) & (together >= least)
+        if fade < 1 or count - ends[rows] < max(offsets[row + 1] - offsets[row], 1):
+            changed[rows], ends[rows + 1] = item, count
+            rows += 1
+    return changed[:rows], kept[: ends[rows]], ends[: rows + 1]
 
 
 @kernel

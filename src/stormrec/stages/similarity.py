@@ -54,10 +54,9 @@ class Similarity(Stage):
 
     def _age(self, fade: float) -> None:
         for sums in self._numerators.scan(_ROWS_AT_ONCE):
-            kept = pruning.aged(self.model, sums, fade)
-            changed = kept.where((kept.lengths < sums.lengths) | (kept.lengths == 0) | (fade < 1))
+            changed = pruning.aged(self.model, sums, fade)
             self._numerators.put(changed)
-            self._rescan(changed.keys)
+            self._table.put(self._shortlists.anew(self.model, changed))
 
     def _sweep(self, distrust: bool) -> None:
         """Lists also change when only their neighbours gain users, or lose them."""

@@ -114,15 +114,16 @@ class Model:
 
 
 def stream_time(source: Source) -> float:
-    return source.run(_clock, ("clock",))[0]
+    return source.run(read_clock, ("clock",))[0]
 
 
 def events_so_far(source: Source) -> int:
-    return source.run(_clock, ("clock",))[1]
+    return source.run(read_clock, ("clock",))[1]
 
 
 @kernel
-def _clock(table: Arrays) -> tuple[float, int]:
+def read_clock(table: Arrays) -> tuple[float, int]:
+    """The stream's time, and its count of events."""
     clock = table[HEADS].view(CLOCK)[row_of(table, np.uint64(0)), 0]
     return clock.now, clock.events
 

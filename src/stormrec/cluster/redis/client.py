@@ -1,11 +1,13 @@
 """The connection to Redis, with errors that name the cause and the cure."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.commands.core import Script
@@ -27,6 +29,7 @@ class Client:
         self.prefix = f"stormrec:{settings.topology.name}:"
         self.place = f"Redis at {own.server}"
         self._scripts: dict[tuple[str, ...], Script] = {}
+        self._idle: list[Any] = []  # connections for `ask`
         self.redis: Any = redis.Redis(
             *host_and_port(own.server),
             db=own.db,
@@ -55,18 +58,26 @@ class Client:
             return self._scripts[files](args=(self.prefix, *arguments))
 
     def ask(self, *commands: tuple[Any, ...]) -> list[Any]:
-        """The bare replies, in one round trip. A pipeline would take twice as long over it."""
-        pool = self.redis.connection_pool
+        """For reads: the bare replies, in one round trip, at a third of a pipeline's cost."""
+        packed = [b"".join(map(hiredis.pack_command, commands))]
         with self.reaching():
-            connection = pool.get_connection()
-            try:
-                connection.send_packed_command(connection.pack_commands(commands))
-                return [connection.read_response() for _ in commands]
-            except BaseException:
-                connection.disconnect()  # or the next caller would read the replies that are left
-                raise
-            finally:
-                pool.release(connection)
+            # Not the pool's, which takes longer to lend one than Redis takes to answer.
+            with suppress(IndexError, redis.ConnectionError):  # none, or Redis has restarted
+                if (connection := self._idle.pop()).pid == os.getpid():
+                    return self._exchange(connection, packed, len(commands))
+            pool = self.redis.connection_pool
+            connection = pool.connection_class(**pool.connection_kwargs)
+            return self._exchange(connection, packed, len(commands))
+
+    def _exchange(self, connection: Any, packed: list[bytes], count: int) -> list[Any]:
+        try:
+            connection.send_packed_command(packed)
+            replies = [connection.read_response() for _ in range(count)]
+        except BaseException:
+            connection.disconnect()
+            raise
+        self._idle.append(connection)
+        return replies
 
     def check_server(self) -> None:
         with self.reaching():
@@ -103,6 +114,8 @@ class Client:
 
     def close(self) -> None:
         self.redis.close()
+        while self._idle:
+            self._idle.pop().disconnect()
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stormrec.columns.kernel import Array
+from stormrec.columns.rows import Rows
 from stormrec.state.access import LOOKUPS, MISSES, NOTED, rows_in
 from stormrec.state.table import Table
 
@@ -25,10 +26,12 @@ class Copy(Table):
         self.version = version
         self.glimpsed: set[bytes] = set()
         """Later versions, that some of the rows are of."""
+        self.is_full = False
+        self._counts = self._notes.data  # as plain integers
 
-    @property
-    def is_full(self) -> bool:
-        return self.nbytes > _MOST_BYTES
+    def keep(self, rows: Rows) -> None:
+        self.put(rows)
+        self.is_full = self.nbytes > _MOST_BYTES
 
     @property
     def since(self) -> bytes:
@@ -37,10 +40,12 @@ class Copy(Table):
 
     def take_notes(self) -> tuple[int, list[int]]:
         """How many rows kernels have looked up since the last call, and which keys they missed."""
-        lookups, misses = self._notes[LOOKUPS], self._notes[MISSES]
-        self._notes[LOOKUPS] = self._notes[MISSES] = 0
-        keys = self._notes[NOTED : NOTED + misses].view(np.uint64).tolist() if misses else ()
-        return int(lookups), list(set(keys))
+        counts = self._counts
+        lookups, misses = counts[LOOKUPS], counts[MISSES]
+        counts[LOOKUPS] = counts[MISSES] = 0
+        if not misses:
+            return lookups, []
+        return lookups, list(set(self._notes[NOTED : NOTED + misses].view(np.uint64).tolist()))
 
     def follow(self, changes: Sequence[Change]) -> bool:
         """Take in the changes from its own version on. False if they are not all there.

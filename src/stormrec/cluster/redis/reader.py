@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from stormrec.cluster.memcached import Memcached
 from stormrec.cluster.protocol.plan import STAGES
 from stormrec.cluster.redis.client import Client
 from stormrec.cluster.redis.ledger import check_format, epoch_number, with_model
@@ -32,7 +31,6 @@ class Reader:
         self.settings = settings
         """From the first `view` on, the model's settings are those that the topology published."""
         self.client = Client(settings, timeout=3)
-        self.memcached = Memcached(settings)
         self.rows_read = Counter(process=0, memcached=0, redis=0)
         self._edition: bytes | None = None
         self._latest: tuple[object, Generation] | None = None
@@ -48,7 +46,7 @@ class Reader:
         name, latest = (front[b"edition"], front[b"generation"]), self._latest
         if not latest or latest[0] != name:
             number = int(front[b"generation"])
-            shared = Generation(self.client, self.memcached, self.settings, number, self.rows_read)
+            shared = Generation(self.client, self.settings, number, self.rows_read)
             latest = self._latest = name, shared
         return View(latest[1], front)
 
@@ -93,7 +91,8 @@ class Reader:
 
     def close(self) -> None:
         self.client.close()
-        self.memcached.close()
+        if self._latest:
+            self._latest[1].memcached.close()
 
     def _adopt_settings(self) -> None:
         version, published = self._state("format", "settings")

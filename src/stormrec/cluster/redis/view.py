@@ -2,13 +2,13 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from stormrec.cluster.memcached import Memcached
+from stormrec.cluster.memcached import Memcached, Wanted
 from stormrec.cluster.redis.client import Client
 from stormrec.cluster.redis.copies import Copy
 from stormrec.columns.kernel import Array
@@ -23,10 +23,9 @@ class Generation:
     """What the queries of one generation of the model share. They take turns at its copies."""
 
     def __init__(
-        self, client: Client, memcached: Memcached, settings: Settings, number: int,
-        rows_read: Counter[str],
-    ) -> None:  # fmt: skip
-        self.client, self.memcached, self.rows_read = client, memcached, rows_read
+        self, client: Client, settings: Settings, number: int, rows_read: Counter[str]
+    ) -> None:
+        self.client, self.memcached, self.rows_read = client, Memcached(settings), rows_read
         self.empty = Model(settings).tables
         self.copies: dict[str, Copy] = {}
         self.lock = threading.Lock()
@@ -62,10 +61,13 @@ class View:
             copies = self._copies([name for name in names if name != "lists" and self.has(name)])
             tables = [copies.get(name) or generation.empty[name] for name in names]
             while True:
-                found = read(tables)
-                notes = {name: copy.take_notes() for name, copy in copies.items()}
-                if not (missed := {name: keys for name, (_, keys) in notes.items() if keys}):
-                    lookups = sum(count for count, _ in notes.values())
+                found, missed, lookups = read(tables), {}, 0
+                for name, copy in copies.items():
+                    count, keys = copy.take_notes()
+                    lookups += count
+                    if keys:
+                        missed[name] = keys
+                if not missed:
                     generation.rows_read["process"] += max(lookups - fetched, 0)
                     return found
                 self._fetch(missed)
@@ -93,15 +95,28 @@ class View:
         return {name: copies[name] for name in names}
 
     def _fetch(self, missed: dict[str, list[int]]) -> None:
-        generation, wanted = self._generation, {}
-        for name, keys in missed.items():
-            copy = generation.copies[name]
-            found = generation.memcached.get(copy.version, keys)
-            self._keep(copy, found, "memcached")
-            if rest := [key for key in keys if key not in found]:
-                wanted[name] = rest
-        if not wanted:
-            return
+        generation, copies = self._generation, self._generation.copies
+        cached = generation.memcached.get(
+            (copies[name].version, key) for name, keys in missed.items() for key in keys
+        )
+        generation.rows_read["memcached"] += len(cached)
+        found = {
+            name: {key: cached.get((copies[name].version, key)) for key in keys}
+            for name, keys in missed.items()
+        }
+        wanted = {
+            name: keys
+            for name, values in found.items()
+            if (keys := [key for key, value in values.items() if value is None])
+        }
+        if wanted:
+            self._ask_redis(wanted, found)
+        for name, values in found.items():
+            copy = copies[name]
+            copy.keep(_rows(np.array(list(values), np.uint64), values.values(), copy))
+
+    def _ask_redis(self, wanted: dict[str, list[int]], found: dict[str, dict[int, Any]]) -> None:
+        generation, shared = self._generation, dict[Wanted, bytes]()
         rows = f"{generation.prefix}rows:"
         *replies, versions = self._client.ask(
             *(("HMGET", rows + name, *map(_field, keys)) for name, keys in wanted.items()),
@@ -110,25 +125,20 @@ class View:
         if None in versions:
             raise UnavailableError(f"{self._client.place} has lost the model amid a query.")
         for (name, keys), values, version in zip(wanted.items(), replies, versions, strict=True):
-            copy = generation.copies[name]
-            found = {key: value or b"" for key, value in zip(keys, values, strict=True)}
-            if version == copy.version:
-                generation.memcached.set(version, found)
+            generation.rows_read["redis"] += len(keys)
+            found[name].update(zip(keys, values, strict=True))
+            if version == generation.copies[name].version:
+                shared |= {(version, key): found[name][key] or b"" for key in keys}
             else:
-                copy.glimpsed.add(version)
-            self._keep(copy, found, "redis")
-
-    def _keep(self, copy: Copy, values: dict[int, bytes], source: str) -> None:
-        if values:
-            copy.put(_rows(np.array(list(values), np.uint64), list(values.values()), copy))
-            self._generation.rows_read[source] += len(values)
+                generation.copies[name].glimpsed.add(version)
+        generation.memcached.set(shared)
 
 
 def _field(key: int) -> bytes:
     return key.to_bytes(8, "little")
 
 
-def _rows(keys: Array, values: Sequence[bytes | None], layout: Table) -> Rows:
+def _rows(keys: Array, values: Iterable[bytes | None], layout: Table) -> Rows:
     """A value is a row's head and then its tail, or nothing for a blank row."""
     width = layout.head.itemsize
     blank = bytes(width)
