@@ -6,6 +6,7 @@ import pytest
 import obvious
 from cluster.deployment import losing_writes
 from cluster.world import Topic, World
+from stormrec.cluster.memcached import Thrift
 from stormrec.cluster.redis.reader import Reader
 from stormrec.columns.texts import Texts
 
@@ -71,3 +72,15 @@ def test_more_keys_than_one_call_can_report(world):
     keys = np.concatenate([np.arange(1, 10_000, dtype=np.uint64) << np.uint64(20), USERS])
     rows = Reader(world.settings).view().get("histories", keys)
     assert rows.tails.tobytes() == world.reader.view().get("histories", USERS).tails.tobytes()
+
+
+def test_memcached_is_seldom_asked_while_it_misses_and_always_once_it_hits():
+    thrift = Thrift()
+
+    def asked(turns, hit):
+        return sum(thrift.allows() and not thrift.note(hit) for _ in range(turns))
+
+    asked(2000, hit=False)
+    assert asked(1600, hit=False) == 100
+    asked(16, hit=True)
+    assert asked(100, hit=True) == 100

@@ -13,6 +13,7 @@ from stormrec.settings.cluster import host_and_port
 
 _LARGEST_VALUE = 1_000_000
 _EXPIRY, _TIMEOUT, _REST = 60, 0.25, 2  # seconds
+_MOST_CREDIT, _TRY_EVERY = 1000, 16
 
 Wanted = tuple[bytes, int]
 """A table's version, and a row's key."""
@@ -53,6 +54,21 @@ class Memcached:
             server = self._servers[row[1] % len(self._servers)]
             shares[server][b"%b%b:%x" % (self._prefix, *row)] = row
         return shares
+
+
+class Thrift:
+    """Whether to ask Memcached for a history. Where users seldom ask twice, it only costs time."""
+
+    def __init__(self) -> None:
+        self._credit, self._turn = _MOST_CREDIT, 0
+
+    def allows(self) -> bool:
+        self._turn += 1
+        return self._credit > 0 or self._turn % _TRY_EVERY == 0
+
+    def note(self, hit: bool) -> None:
+        """It pays from one hit in three."""
+        self._credit = min(max(self._credit + (2 if hit else -1), 0), _MOST_CREDIT)
 
 
 class _Server(Client):

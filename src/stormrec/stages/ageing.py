@@ -10,7 +10,7 @@ from stormrec.stages.stage import Batch
 
 _MOST_EVENTS_UNTIDIED = 1 << 20
 _FADES_PER_HALF_LIFE = 4
-EXPIRIES_PER_HORIZON = 16
+EXPIRIES_PER_HORIZON = 8  # each passes over every pair
 
 
 class Ageing:

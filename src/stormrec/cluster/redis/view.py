@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stormrec.cluster.memcached import Memcached, Wanted
+from stormrec.cluster.memcached import Memcached, Thrift, Wanted
 from stormrec.cluster.redis.client import Client
 from stormrec.cluster.redis.copies import Copy
 from stormrec.columns.kernel import Array
@@ -28,6 +28,7 @@ class Generation:
         self.client, self.memcached, self.rows_read = client, Memcached(settings), rows_read
         self.empty = Model(settings).tables
         self.copies: dict[str, Copy] = {}
+        self.thrift = Thrift()
         self.lock = threading.Lock()
         self.prefix = client.key(number, "")
 
@@ -96,8 +97,9 @@ class View:
 
     def _fetch(self, missed: dict[str, list[int]]) -> None:
         generation, copies = self._generation, self._generation.copies
+        sharing = {name for name in missed if name != "histories" or generation.thrift.allows()}
         cached = generation.memcached.get(
-            (copies[name].version, key) for name, keys in missed.items() for key in keys
+            (copies[name].version, key) for name in sharing for key in missed[name]
         )
         generation.rows_read["memcached"] += len(cached)
         found = {
@@ -109,13 +111,17 @@ class View:
             for name, values in found.items()
             if (keys := [key for key, value in values.items() if value is None])
         }
+        if "histories" in sharing:
+            generation.thrift.note(hit="histories" not in wanted)
         if wanted:
-            self._ask_redis(wanted, found)
+            self._ask_redis(wanted, found, sharing)
         for name, values in found.items():
             copy = copies[name]
             copy.keep(_rows(np.array(list(values), np.uint64), values.values(), copy))
 
-    def _ask_redis(self, wanted: dict[str, list[int]], found: dict[str, dict[int, Any]]) -> None:
+    def _ask_redis(
+        self, wanted: dict[str, list[int]], found: dict[str, dict[int, Any]], sharing: set[str]
+    ) -> None:
         generation, shared = self._generation, dict[Wanted, bytes]()
         rows = f"{generation.prefix}rows:"
         *replies, versions = self._client.ask(
@@ -127,10 +133,10 @@ class View:
         for (name, keys), values, version in zip(wanted.items(), replies, versions, strict=True):
             generation.rows_read["redis"] += len(keys)
             found[name].update(zip(keys, values, strict=True))
-            if version == generation.copies[name].version:
-                shared |= {(version, key): found[name][key] or b"" for key in keys}
-            else:
+            if version != generation.copies[name].version:
                 generation.copies[name].glimpsed.add(version)
+            elif name in sharing:
+                shared |= {(version, key): found[name][key] or b"" for key in keys}
         generation.memcached.set(shared)
 
 
