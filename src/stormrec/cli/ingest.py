@@ -43,12 +43,16 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Learn from files of events."""
-    from stormrec.events.frames import to_series
+    import numpy as np
+
+    from stormrec.columns.index import distinct
 
     counts: Counter[str] = Counter()
 
     def count_actions(events: "Events") -> None:
-        counts.update(dict(to_series(events.action).rename("action").value_counts().rows()))
+        firsts, which = distinct(events.action.keys())
+        names = events.action.take(firsts).to_list()
+        counts.update(dict(zip(names, np.bincount(which).tolist(), strict=True)))
 
     keywords = reader.keywords()
     _require(files)

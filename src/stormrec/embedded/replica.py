@@ -6,7 +6,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import chain
 
 from stormrec.backend import OnProgress
 from stormrec.columns.threads import ahead
@@ -14,11 +14,11 @@ from stormrec.embedded.engine import Engine
 from stormrec.embedded.entries import Entry
 from stormrec.embedded.store import Head, Store
 from stormrec.settings import Settings
-from stormrec.state.checkpoint import Checkpointer
+from stormrec.state.checkpoint import Checkpointer, Piece
 
 _WORK_PER_CHECKPOINT = 12  # times the cost of the last one, which bounds their share of the time
 _LEAST_WORK = 1.0  # seconds
-_PIECES_AT_ONCE = 8  # that are gathered while those before them are written
+_BYTES_AT_ONCE = 1 << 19  # of pieces, gathered while those before them are written
 _MOST_FOLLOWED = 100_000  # records; further behind a checkpoint, loading it is the quicker way
 _MOST_BATCHES_AS_CUT = 20_000  # a longer log is mostly tiny batches, which are slow one by one
 
@@ -118,9 +118,7 @@ class Replica:
         if store.head.checkpoint and store.head.layout != self._layout:
             store.head.generation += 1
         self.engine.finish()
-        pieces = self._checkpointer.save(whole)
-        bundles = ahead(iter(lambda: list(islice(pieces, _PIECES_AT_ONCE)), []))
-        with closing(bundles):
+        with closing(ahead(_bundles(self._checkpointer.save(whole)))) as bundles:
             store.save(chain.from_iterable(bundles), whole=whole)
         store.head.layout, self._unrelated, self._work = self._layout, False, 0.0
 
@@ -151,3 +149,14 @@ class Replica:
         if entry.tombstones:
             engine.model.tables["tombstones"].put(entry.tombstones)
         engine.number = entry.last
+
+
+def _bundles(pieces: Iterator[Piece]) -> Iterator[list[Piece]]:
+    bundle, size = [], 0
+    for piece in pieces:
+        bundle.append(piece)
+        size += len(piece.data)
+        if size >= _BYTES_AT_ONCE:
+            yield bundle
+            bundle, size = [], 0
+    yield bundle
